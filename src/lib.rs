@@ -1,0 +1,10 @@
+//! An embedded, exact image index.
+
+mod error;
+mod model;
+
+pub use error::{Error, Result};
+pub use model::{
+    Colour, Component, Descriptor, Entry, Failure, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix,
+    Record, Rect, Schema, Symmetry, Transform,
+};

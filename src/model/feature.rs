@@ -1,0 +1,256 @@
+//! What a schema says of one feature.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::node::MAX_LEVELS;
+use super::{Builtin, Node, Transform, text};
+use crate::error::{Error, Result, invalid, require};
+
+const MAX_DIMS: usize = 4096;
+
+/// A feature's name and shape: one vector of `dims` bytes for each node of the levels it covers.
+///
+/// The text form is `NAME[:dims=D,levels=A-B,range=LO..HI]`. The built-in features `colour`,
+/// `mean`, `histogram`, `texture` and `shape` need only their name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FeatureSpec {
+    name: String,
+    dims: usize,
+    /// `None` until a schema settles it: every level.
+    levels: Option<(u8, u8)>,
+    range: Option<(f64, f64)>,
+    symmetry: Option<Symmetry>,
+}
+
+/// How mirroring or turning a quadrant rearranges its vector.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Symmetry {
+    /// The components after a left-to-right mirror.
+    pub mirror: Vec<Component>,
+    /// The components after a clockwise quarter turn.
+    pub rotate90: Vec<Component>,
+}
+
+/// Where one component of a transformed vector comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Component {
+    /// This component of the original.
+    Same(usize),
+    /// This component of the original, reflected about 128.
+    Negated(usize),
+}
+
+impl Symmetry {
+    /// The symmetry of a feature that turning and mirroring leave alone, as they do a mean colour.
+    pub fn invariant(dims: usize) -> Symmetry {
+        let same: Vec<_> = (0..dims).map(Component::Same).collect();
+        Symmetry { mirror: same.clone(), rotate90: same }
+    }
+
+    /// Rearranges per-component values. `negate` says what a change of sign does to one.
+    pub(crate) fn arrange<T: Copy>(
+        &self,
+        transform: Transform,
+        values: &[T],
+        negate: impl Fn(T) -> T,
+    ) -> Vec<T> {
+        let mirror = transform.mirrors().then_some(&self.mirror);
+        let turns = (0..transform.quarter_turns()).map(|_| &self.rotate90);
+        let start: Vec<_> = values.iter().map(|&value| (value, false)).collect();
+        let moved = mirror.into_iter().chain(turns).fold(start, |values, step| {
+            let pick = |component: &Component| match *component {
+                Component::Same(from) => values[from],
+                Component::Negated(from) => (values[from].0, !values[from].1),
+            };
+            step.iter().map(pick).collect()
+        });
+        moved.into_iter().map(|(value, flip)| if flip { negate(value) } else { value }).collect()
+    }
+
+    /// The vector of the transformed quadrant.
+    pub(crate) fn apply(&self, transform: Transform, vector: &[u8]) -> Vec<u8> {
+        self.arrange(transform, vector, |value| (255 - value).saturating_add(1))
+    }
+}
+
+impl FeatureSpec {
+    /// A feature of the caller's, covering every level of the schema that it joins.
+    pub fn new(name: impl Into<String>, dims: usize) -> FeatureSpec {
+        FeatureSpec { name: name.into(), dims, levels: None, range: None, symmetry: None }
+    }
+
+    /// Covers only these levels; the root is level 0.
+    pub fn with_levels(self, levels: RangeInclusive<u8>) -> FeatureSpec {
+        FeatureSpec { levels: Some(levels.into_inner()), ..self }
+    }
+
+    /// Takes floats, and spreads this range over the bytes 0 to 255.
+    pub fn with_range(self, range: RangeInclusive<f64>) -> FeatureSpec {
+        FeatureSpec { range: Some(range.into_inner()), ..self }
+    }
+
+    /// Lets turned and mirrored queries work without the picture.
+    pub fn with_symmetry(self, symmetry: Symmetry) -> FeatureSpec {
+        FeatureSpec { symmetry: Some(symmetry), ..self }
+    }
+
+    /// The name that descriptors and queries use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The length of one node's vector.
+    pub fn dims(&self) -> usize {
+        self.dims
+    }
+
+    /// The levels covered.
+    pub fn levels(&self) -> RangeInclusive<u8> {
+        let (first, last) = self.levels.unwrap_or((0, MAX_LEVELS - 1));
+        first..=last
+    }
+
+    /// The range of its floats, or `None` for a feature of bytes.
+    pub fn range(&self) -> Option<RangeInclusive<f64>> {
+        self.range.map(|(low, high)| low..=high)
+    }
+
+    /// The nodes covered, in the order of a descriptor's vectors.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + Clone + use<> {
+        self.levels().flat_map(Node::all_at)
+    }
+
+    /// The bytes that one picture takes: nodes times `dims`.
+    pub fn byte_len(&self) -> usize {
+        self.levels().map(Node::count_at).sum::<usize>() * self.dims
+    }
+
+    /// The byte that stands for a number.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it lies outside the feature's range, which is 0..255 for bytes.
+    pub fn quantise(&self, value: f64) -> Result<u8> {
+        let (low, high) = self.range.unwrap_or((0.0, 255.0));
+        let byte = ((value - low) / (high - low) * 255.0).round();
+        // Judged after rounding, since an end of the range seldom survives a trip through `f32`.
+        require!(
+            (0.0..=255.0).contains(&byte),
+            "{value} is outside the range {low}..{high} of the feature {}",
+            self.name
+        );
+        Ok(byte as u8)
+    }
+
+    /// The number that a byte stands for.
+    pub fn dequantise(&self, byte: u8) -> f64 {
+        let (low, high) = self.range.unwrap_or((0.0, 255.0));
+        low + (high - low) * f64::from(byte) / 255.0
+    }
+
+    pub(crate) fn symmetry(&self) -> Option<&Symmetry> {
+        self.symmetry.as_ref()
+    }
+
+    pub(crate) fn covers(&self, node: Node) -> bool {
+        self.levels().contains(&node.level())
+    }
+
+    /// Where a level starts among the feature's bytes.
+    pub(crate) fn level_start(&self, level: u8) -> usize {
+        (*self.levels().start()..level).map(Node::count_at).sum::<usize>() * self.dims
+    }
+
+    /// A covered node's vector among the feature's bytes.
+    pub(crate) fn vector<'a>(&self, bytes: &'a [u8], node: Node) -> &'a [u8] {
+        &bytes[self.level_start(node.level()) + node.index() * self.dims..][..self.dims]
+    }
+
+    /// This feature as part of a schema of `levels` levels, if it can be.
+    pub(super) fn settle(mut self, levels: u8) -> Result<FeatureSpec> {
+        let (name, dims) = (&self.name, self.dims);
+        let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+        require!(
+            (1..=64).contains(&name.len()) && name.chars().all(plain),
+            "{name:?} is not a feature name: use up to 64 letters, digits, '_', '-' and '.'"
+        );
+        require!((1..=MAX_DIMS).contains(&dims), "{name} has {dims} dimensions; 1 to {MAX_DIMS} are allowed");
+        let (first, last) = *self.levels.get_or_insert((0, levels - 1));
+        require!(
+            first <= last && last < levels,
+            "{name} covers levels {first}-{last}, but the schema has levels 0-{}",
+            levels - 1
+        );
+        if let Some((low, high)) = self.range {
+            require!(
+                low < high && (high - low).is_finite(),
+                "{name} has the empty or endless range {low}..{high}"
+            );
+        }
+        if let Some(builtin) = Builtin::named(name) {
+            let spec = builtin.spec();
+            require!(
+                dims == spec.dims && self.range.is_none(),
+                "the built-in feature {name} is {} bytes a node and takes no range; give yours another name",
+                spec.dims
+            );
+            self.symmetry = spec.symmetry;
+        }
+        for step in self.symmetry.iter().flat_map(|s| [&s.mirror, &s.rotate90]) {
+            let mut sources: Vec<_> =
+                step.iter().map(|&(Component::Same(from) | Component::Negated(from))| from).collect();
+            sources.sort_unstable();
+            require!(
+                sources.into_iter().eq(0..dims),
+                "the symmetry of {name} must use each of its {dims} components once"
+            );
+        }
+        Ok(self)
+    }
+}
+
+impl FromStr for FeatureSpec {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<FeatureSpec> {
+        let (name, settings) = spec.split_once(':').unwrap_or((spec, ""));
+        let name = name.trim();
+        let mut spec = Builtin::named(name).map_or_else(|| FeatureSpec::new(name, 0), Builtin::spec);
+        for (setting, value) in text::pairs(settings) {
+            let value = value.unwrap_or_default();
+            match setting {
+                "dims" => spec.dims = text::number(value)?,
+                "levels" => {
+                    let (first, last) = value.split_once('-').unwrap_or((value, value));
+                    spec.levels = Some((text::number(first)?, text::number(last)?));
+                }
+                "range" => {
+                    let (low, high) = value
+                        .split_once("..")
+                        .ok_or_else(|| invalid!("{value:?} is not a range: write LO..HI, as in -1..1"))?;
+                    spec.range = Some((text::number(low)?, text::number(high)?));
+                }
+                _ => return Err(invalid!("{setting:?} is not a feature setting: use dims, levels or range")),
+            }
+        }
+        require!(
+            spec.dims > 0,
+            "{name:?} is not built in ({}), so it needs dims=D",
+            Builtin::ALL.map(Builtin::name).join(", ")
+        );
+        Ok(spec)
+    }
+}
+
+impl fmt::Display for FeatureSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:dims={}", self.name, self.dims)?;
+        if let Some((first, last)) = self.levels {
+            write!(f, ",levels={first}-{last}")?;
+        }
+        self.range.map_or(Ok(()), |(low, high)| write!(f, ",range={low}..{high}"))
+    }
+}

@@ -1,0 +1,116 @@
+//! What a database stores for each picture.
+
+use serde::{Deserialize, Serialize};
+
+use super::node::MAX_LEVELS;
+use super::{Builtin, FeatureSpec};
+use crate::error::{Result, invalid, require};
+
+const MAX_FEATURES: usize = 32;
+const MAX_FIXED_LINES: usize = 65_536;
+
+/// The depth of the quadtree and the features of its nodes, fixed when a database is created.
+///
+/// The default is three levels with `colour` and `shape`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Schema {
+    levels: u8,
+    features: Vec<FeatureSpec>,
+    lines: Option<usize>,
+}
+
+/// A schema as read from a file.
+#[derive(Deserialize)]
+struct Unchecked {
+    levels: u8,
+    features: Vec<FeatureSpec>,
+    lines: Option<usize>,
+}
+
+impl TryFrom<Unchecked> for Schema {
+    type Error = crate::error::Error;
+
+    fn try_from(read: Unchecked) -> Result<Schema> {
+        let schema = Schema::new(read.levels, read.features)?;
+        match read.lines {
+            Some(lines) => schema.with_lines(lines),
+            None => Ok(schema),
+        }
+    }
+}
+
+impl Schema {
+    /// A schema of 2 to 5 levels. With no features, it has `colour` and `shape`.
+    /// Searches compare `colour` by default, or else the first feature.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if a feature is malformed, repeated or too deep.
+    pub fn new(levels: u8, features: impl IntoIterator<Item = FeatureSpec>) -> Result<Schema> {
+        require!((2..=MAX_LEVELS).contains(&levels), "a schema has 2 to {MAX_LEVELS} levels, not {levels}");
+        let mut features: Vec<_> = features.into_iter().collect();
+        if features.is_empty() {
+            features = vec![Builtin::Colour.spec(), Builtin::Shape.spec()];
+        }
+        require!(features.len() <= MAX_FEATURES, "a schema has at most {MAX_FEATURES} features");
+        let features: Vec<_> = features.into_iter().map(|f| f.settle(levels)).collect::<Result<_>>()?;
+        for (position, feature) in features.iter().enumerate() {
+            let repeated = features[..position].iter().any(|other| other.name() == feature.name());
+            require!(!repeated, "the feature {} is listed twice", feature.name());
+        }
+        Ok(Schema { levels, features, lines: None })
+    }
+
+    /// Keeps this many lines in each node, as the paper does, instead of many small ones.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) outside 1 to 65,536.
+    pub fn with_lines(self, lines: usize) -> Result<Schema> {
+        require!(
+            (1..=MAX_FIXED_LINES).contains(&lines),
+            "a node has 1 to {MAX_FIXED_LINES} lines, not {lines}"
+        );
+        Ok(Schema { lines: Some(lines), ..self })
+    }
+
+    /// The number of levels, the root included.
+    pub fn levels(&self) -> u8 {
+        self.levels
+    }
+
+    /// The features, in stored order.
+    pub fn features(&self) -> &[FeatureSpec] {
+        &self.features
+    }
+
+    /// The fixed number of lines per node, if there is one.
+    pub fn lines(&self) -> Option<usize> {
+        self.lines
+    }
+
+    /// The feature of this name.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid), listing the features that there are.
+    pub fn feature(&self, name: &str) -> Result<&FeatureSpec> {
+        Ok(&self.features[self.position(name)?])
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Result<usize> {
+        self.features.iter().position(|feature| feature.name() == name).ok_or_else(|| {
+            let names: Vec<_> = self.features.iter().map(FeatureSpec::name).collect();
+            invalid!("the database has no feature {name:?}; it has {}", names.join(", "))
+        })
+    }
+
+    /// The position of the feature that searches use by default, and that orders the rows.
+    pub(crate) fn primary(&self) -> usize {
+        self.features.iter().position(|f| f.name() == Builtin::Colour.name()).unwrap_or(0)
+    }
+}
+
+impl Default for Schema {
+    fn default() -> Schema {
+        Schema::new(3, []).expect("the built-in features are valid")
+    }
+}

@@ -1,0 +1,52 @@
+//! Tiles: sixteen vectors interleaved so that one SIMD pass compares them all.
+//!
+//! A tile holds components 0 and 1 of every lane, then 2 and 3, and so on. An odd last component
+//! follows on its own, so a tile is exactly `LANES * dims` long.
+
+/// The vectors in a tile.
+pub(crate) const LANES: usize = 16;
+
+/// Stores `vector` in a lane.
+#[inline]
+pub(crate) fn put<T: Copy>(tile: &mut [T], lane: usize, vector: &[T]) {
+    let (pairs, odd) = vector.as_chunks::<2>();
+    let (paired, rest) = tile.split_at_mut(pairs.len() * 2 * LANES);
+    for (slots, pair) in paired.as_chunks_mut::<{ 2 * LANES }>().0.iter_mut().zip(pairs) {
+        slots.as_chunks_mut::<2>().0[lane % LANES] = *pair;
+    }
+    if let [last] = odd {
+        rest[lane] = *last;
+    }
+}
+
+/// Copies a lane out into `vector`.
+#[inline]
+pub(crate) fn get(tile: &[u8], lane: usize, vector: &mut [u8]) {
+    let (pairs, odd) = vector.as_chunks_mut::<2>();
+    let (paired, rest) = tile.split_at(pairs.len() * 2 * LANES);
+    for (slots, pair) in paired.as_chunks::<{ 2 * LANES }>().0.iter().zip(pairs) {
+        *pair = slots.as_chunks::<2>().0[lane % LANES];
+    }
+    if let [last] = odd {
+        *last = rest[lane];
+    }
+}
+
+/// Lays vectors out as whole tiles; spare lanes are zero.
+pub(crate) fn pack<'a>(dims: usize, vectors: impl ExactSizeIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut tiles = vec![0; vectors.len().next_multiple_of(LANES) * dims];
+    for (position, vector) in vectors.enumerate() {
+        put(&mut tiles[position / LANES * LANES * dims..], position % LANES, vector);
+    }
+    tiles
+}
+
+/// The positions of a mask's set bits, lowest first.
+#[inline(always)]
+pub(crate) fn lanes(mut mask: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}

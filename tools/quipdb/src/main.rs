@@ -1,0 +1,3 @@
+//! The `quipdb` command.
+
+fn main() {}
