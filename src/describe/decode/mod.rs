@@ -1,0 +1,127 @@
+//! From a file's bytes to a raster: one decoder for each format, and the limits that all of them keep.
+//!
+//! A decoder reads the header, has the size admitted by its [`Request`], and only then allocates.
+//! It runs on the calling thread alone.
+
+mod budget;
+mod common;
+mod guard;
+mod jpeg;
+
+use std::fmt;
+
+use image::metadata::Orientation;
+
+use self::budget::{BUDGET, Lease};
+use super::format::Format;
+use super::raster::Raster;
+use crate::error::{Error, Result};
+use crate::model::Transform;
+
+/// Keeps the sum of a column within 31 bits, and the memory of a row small.
+const MAX_SIDE: u32 = 1_000_000;
+
+/// The least size of the upright picture that will do, for a decoder that can reduce.
+#[derive(Clone, Copy)]
+pub(super) enum Detail {
+    /// This width and this height.
+    Each(f64, f64),
+    /// This much along the longer side.
+    Longest(u32),
+}
+
+/// What is asked of a decoder, and the memory that it has been granted.
+pub(super) struct Request {
+    detail: Detail,
+    max_megapixels: u32,
+    lease: Option<Lease<'static>>,
+}
+
+impl Request {
+    pub fn new(detail: Detail, max_megapixels: u32) -> Request {
+        Request { detail, max_megapixels, lease: None }
+    }
+
+    /// The largest of 1, 2, 4 and 8 by which a picture of this upright size can be divided.
+    fn reduction(&self, (width, height): (u32, u32)) -> u32 {
+        let spare = match self.detail {
+            Detail::Each(across, down) => (f64::from(width) / across).min(f64::from(height) / down),
+            Detail::Longest(side) => f64::from(width.max(height)) / f64::from(side),
+        };
+        [8, 4, 2].into_iter().find(|&reduction| f64::from(reduction) <= spare).unwrap_or(1)
+    }
+
+    /// Refuses a size that is empty or over the limit, or else waits until there is memory for it.
+    fn admit(&mut self, (width, height): (u32, u32), bytes_per_pixel: f64) -> Result<()> {
+        let pixels = u64::from(width) * u64::from(height);
+        if pixels == 0 {
+            return Err(damaged(format_args!("its size is {width} x {height}")));
+        }
+        if pixels > self.max_pixels() {
+            return Err(Error::Unreadable(format!(
+                "too large: {width} x {height} is over the limit of {} megapixels",
+                self.max_megapixels
+            )));
+        }
+        check_sides((width, height))?;
+        // A thread that waited while it held a lease could be waiting for itself.
+        self.lease = None;
+        self.lease = Some(BUDGET.lease((pixels as f64 * bytes_per_pixel) as u64));
+        Ok(())
+    }
+
+    fn max_pixels(&self) -> u64 {
+        u64::from(self.max_megapixels) * 1_000_000
+    }
+}
+
+pub(super) fn check_sides((width, height): (u32, u32)) -> Result<()> {
+    if width.max(height) > MAX_SIDE {
+        let problem = format!("too large: {width} x {height} has a side of over {MAX_SIDE} pixels");
+        return Err(Error::Unreadable(problem));
+    }
+    Ok(())
+}
+
+type Decoder = fn(&[u8], &mut Request) -> Result<Raster>;
+
+/// The decoder of a format, or why there is none for a file that starts with `head`.
+pub(super) fn decoder(format: Format, head: &[u8]) -> Result<Decoder> {
+    match format {
+        Format::Jpeg => Ok(jpeg::decode),
+        Format::Png | Format::Gif | Format::WebP | Format::Bmp | Format::Tiff => Ok(common::decode),
+        Format::Unsupported(name) => Err(Error::Unsupported(format!("this format is not supported: {name}"))),
+        Format::Unknown if head.is_empty() => Err(Error::Unreadable("not a picture: it is empty".into())),
+        Format::Unknown => Err(Error::Unreadable("not a picture, or damaged at its start".into())),
+    }
+}
+
+/// Decodes a file and lends the raster to `view`. Its memory counts against the budget until then.
+pub(super) fn decode<T>(bytes: &[u8], mut request: Request, view: impl FnOnce(&Raster) -> T) -> Result<T> {
+    let decoder = decoder(Format::of(bytes), bytes)?;
+    guard::contain(|| Ok(view(&decoder(bytes, &mut request)?)))
+}
+
+fn damaged(cause: impl fmt::Display) -> Error {
+    // Decoders quote the file's own bytes, and some write several lines.
+    let cause = cause.to_string().replace(char::is_control, " ");
+    Error::Unreadable(format!("damaged: {}", cause.trim()))
+}
+
+fn truncated() -> Error {
+    damaged("the file ends before the picture does")
+}
+
+/// What turns a picture of this EXIF orientation upright.
+fn upright(orientation: Orientation) -> Transform {
+    match orientation {
+        Orientation::NoTransforms => Transform::None,
+        Orientation::Rotate90 => Transform::Rotate90,
+        Orientation::Rotate180 => Transform::Rotate180,
+        Orientation::Rotate270 => Transform::Rotate270,
+        Orientation::FlipHorizontal => Transform::Mirror,
+        Orientation::FlipVertical => Transform::MirrorRotate180,
+        Orientation::Rotate90FlipH => Transform::MirrorRotate270,
+        Orientation::Rotate270FlipH => Transform::MirrorRotate90,
+    }
+}

@@ -1,0 +1,136 @@
+//! Shows each quadrant of a picture to each feature of a schema.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::feature::QUADRANT_SIDE;
+use super::{Canvas, Feature, Picture};
+use crate::error::{Result, require};
+use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Rect, Schema};
+
+const MAX_QUADRANT_SIDE: u32 = 256;
+
+/// Computes descriptors for a schema. It needs no database, and any number of threads may share it.
+///
+/// ```
+/// use quipdb::{Describer, Picture, Schema};
+///
+/// let orange = Picture::from_pixels(1, 1, vec![255, 128, 0])?;
+/// let descriptor = Describer::new(&Schema::default()).describe(&orange)?;
+/// assert_eq!(descriptor.get("colour").unwrap()[..9], [255, 128, 0, 0, 0, 0, 128, 128, 128]);
+/// # Ok::<(), quipdb::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Describer {
+    schema: Arc<Schema>,
+    /// For each feature of the schema, what computes it; `None` for an external one.
+    features: Arc<[Option<Arc<dyn Feature>>]>,
+}
+
+impl Describer {
+    /// A describer of the schema's built-in features.
+    pub fn new(schema: &Schema) -> Describer {
+        let builtin = |spec: &FeatureSpec| Some(Arc::new(Builtin::named(spec.name())?) as Arc<dyn Feature>);
+        Describer {
+            schema: Arc::new(schema.clone()),
+            features: schema.features().iter().map(builtin).collect(),
+        }
+    }
+
+    /// Also computes this feature of the caller's, at the levels that the schema gives it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if the schema has no feature of its name, length
+    /// and range, if the name is a built-in one, or if its side is out of bounds.
+    pub fn with_feature(self, feature: Arc<dyn Feature>) -> Result<Describer> {
+        let (spec, side) = (feature.spec(), feature.side());
+        let name = spec.name();
+        require!(Builtin::named(name).is_none(), "the feature {name} is built in; give yours another name");
+        let position = self.schema.position(name)?;
+        let stored = &self.schema.features()[position];
+        require!(
+            spec.dims() == stored.dims()
+                && spec.range() == stored.range()
+                && stored.levels().all(|level| spec.levels().contains(&level)),
+            "the feature {spec} does not fit the schema's {stored}"
+        );
+        require!(
+            stored.symmetry().is_none_or(|symmetry| spec.symmetry() == Some(symmetry)),
+            "the feature {name} does not have the symmetry that the schema states for it"
+        );
+        require!(
+            (1..=MAX_QUADRANT_SIDE).contains(&side),
+            "the feature {name} asks for a side of {side} pixels; 1 to {MAX_QUADRANT_SIDE} are allowed"
+        );
+        let mut features = self.features.to_vec();
+        features[position] = Some(feature);
+        Ok(Describer { features: features.into(), ..self })
+    }
+
+    /// Decodes the picture once, on this thread, and computes every feature that is built in or
+    /// was given. Add external features with [`Descriptor::with`].
+    ///
+    /// # Errors
+    /// [`Error::Unreadable`](crate::Error::Unreadable) or
+    /// [`Error::Unsupported`](crate::Error::Unsupported) if the picture cannot be decoded.
+    pub fn describe(&self, picture: &Picture) -> Result<Descriptor> {
+        Ok(self.describe_canvas(&picture.canvas(self.side())?))
+    }
+
+    /// The picture's descriptor and upright size under a key, ready to insert.
+    ///
+    /// # Errors
+    /// As [`describe`](Describer::describe).
+    pub fn entry(&self, key: impl Into<Key>, picture: &Picture) -> Result<Entry> {
+        let canvas = picture.canvas(self.side())?;
+        let mut entry = Entry::new(key, self.describe_canvas(&canvas));
+        (entry.record.width, entry.record.height) = canvas.source_size();
+        Ok(entry)
+    }
+
+    /// The side of the canvas from which every feature can be computed.
+    pub(crate) fn side(&self) -> u32 {
+        let sides = self.computed().map(|(spec, feature)| feature.side() << spec.levels().end());
+        sides.max().unwrap_or(QUADRANT_SIDE)
+    }
+
+    /// Whether descriptors from this describer have the feature.
+    pub(crate) fn computes(&self, name: &str) -> bool {
+        self.computed().any(|(spec, _)| spec.name() == name)
+    }
+
+    /// The descriptor of a canvas, which is best of side [`Describer::side`].
+    pub(crate) fn describe_canvas(&self, canvas: &Canvas) -> Descriptor {
+        // Features mostly want the same sizes, so each size is averaged once.
+        let mut sizes: Vec<Canvas> = Vec::new();
+        let mut descriptor = Descriptor::new();
+        for (spec, feature) in self.computed() {
+            let mut bytes = vec![0; spec.byte_len()];
+            for level in spec.levels() {
+                let side = feature.side() << level;
+                let position = sizes.iter().position(|size| size.side() == side).unwrap_or_else(|| {
+                    sizes.push(canvas.resized(Rect::WHOLE, side));
+                    sizes.len() - 1
+                });
+                let vectors = bytes[spec.level_start(level)..].chunks_exact_mut(spec.dims());
+                for (node, vector) in Node::all_at(level).zip(vectors) {
+                    feature.describe(&sizes[position].quadrant(node), vector);
+                }
+            }
+            descriptor = descriptor.with(spec.name(), bytes);
+        }
+        descriptor
+    }
+
+    fn computed(&self) -> impl Iterator<Item = (&FeatureSpec, &dyn Feature)> {
+        let features = self.schema.features().iter().zip(&*self.features);
+        features.filter_map(|(spec, feature)| Some((spec, feature.as_deref()?)))
+    }
+}
+
+impl fmt::Debug for Describer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let computes: Vec<_> = self.computed().map(|(spec, _)| spec.name()).collect();
+        f.debug_struct("Describer").field("computes", &computes).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,24 @@
+//! From a picture's bytes to its descriptor. Only this module knows pixels.
+//!
+//! A [`Picture`] is decoded (`decode`) to a `Raster`, no larger than its use needs. The raster is
+//! area-averaged, converted to sRGB and turned upright, in that order, so that only the averaging
+//! touches every pixel. The result is a [`Canvas`], whose quadrants a [`Describer`] shows to each
+//! [`Feature`]. Indexing, queries and thumbnails all take this one path.
+
+mod average;
+mod builtin;
+mod canvas;
+mod decode;
+mod describer;
+mod feature;
+mod format;
+mod picture;
+mod profile;
+mod raster;
+mod transparency;
+
+pub use canvas::Canvas;
+pub use describer::Describer;
+pub use feature::Feature;
+pub(crate) use format::{HEAD_BYTES, Kind, kind};
+pub use picture::Picture;

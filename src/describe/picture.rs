@@ -1,0 +1,154 @@
+//! A picture that has not been decoded yet.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use image::ExtendedColorType;
+use image::codecs::jpeg::JpegEncoder;
+
+use super::decode::{self, Detail, Request};
+use super::format::Format;
+use super::raster::Raster;
+use super::{Canvas, HEAD_BYTES};
+use crate::error::{Error, Result, invalid, require};
+use crate::model::Rect;
+
+const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
+const MAX_THUMBNAIL_SIDE: u32 = 8192;
+const THUMBNAIL_QUALITY: u8 = 85;
+
+/// A picture file's bytes, or plain pixels. It is decoded on each use, at the size that the use needs.
+///
+/// The format is told from the content. Clones share the bytes.
+#[derive(Clone)]
+pub struct Picture {
+    source: Arc<Source>,
+    max_megapixels: u32,
+}
+
+enum Source {
+    Encoded(Vec<u8>),
+    Pixels(Raster),
+}
+
+impl Picture {
+    /// Reads a picture file. Of any other file it reads only the start.
+    ///
+    /// # Errors
+    /// [`Error::Io`] if it cannot be read, [`Error::Unreadable`] if it is not a picture or not a
+    /// regular file, and [`Error::Unsupported`] for a format such as camera RAW. Damage further in
+    /// is found when the picture is used.
+    pub fn open(path: impl AsRef<Path>) -> Result<Picture> {
+        let path = path.as_ref();
+        // Asked before opening, since opening a FIFO waits for a writer.
+        if !fs::metadata(path).map_err(Error::at(path))?.is_file() {
+            return Err(Error::Unreadable("not a picture: it is not a regular file".into()));
+        }
+        let mut file = File::open(path).map_err(Error::at(path))?;
+        let mut bytes = Vec::with_capacity(HEAD_BYTES);
+        file.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut bytes).map_err(Error::at(path))?;
+        decode::decoder(Format::of_file(&bytes, path), &bytes)?;
+        file.read_to_end(&mut bytes).map_err(Error::at(path))?;
+        Ok(Picture::from_bytes(bytes))
+    }
+
+    /// Takes the content of a picture file. Nothing is checked until the picture is used.
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Picture {
+        Picture::new(Source::Encoded(bytes.into()))
+    }
+
+    /// Takes upright sRGB pixels, row by row. The length tells whether they are grey, grey and
+    /// alpha, RGB, or RGB and alpha. Alpha is not premultiplied.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there are no pixels, or not 1 to 4 bytes for each.
+    pub fn from_pixels(width: u32, height: u32, pixels: Vec<u8>) -> Result<Picture> {
+        let (area, length) = (u64::from(width) * u64::from(height), pixels.len() as u64);
+        require!(area > 0, "a picture of {width} x {height} has no pixels");
+        require!(
+            length % area == 0 && (1..=4).contains(&(length / area)),
+            "{length} bytes are not {width} x {height} pixels of 1, 2, 3 or 4 channels"
+        );
+        decode::check_sides((width, height))?;
+        Ok(Picture::new(Source::Pixels(Raster::new(pixels, (width, height), 1))))
+    }
+
+    fn new(source: Source) -> Picture {
+        Picture { source: Arc::new(source), max_megapixels: DEFAULT_MAX_MEGAPIXELS }
+    }
+
+    /// Refuses to decode a file of more than this many million pixels. The default is 500.
+    pub fn with_max_megapixels(self, max_megapixels: u32) -> Picture {
+        Picture { max_megapixels, ..self }
+    }
+
+    /// The upright picture as an sRGB JPEG with the same aspect ratio, reduced if a side is longer
+    /// than `longest_side`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless `longest_side` is 1 to 8,192; [`Error::Unreadable`] or
+    /// [`Error::Unsupported`] if the picture cannot be decoded.
+    pub fn thumbnail(&self, longest_side: u32) -> Result<Vec<u8>> {
+        require!(
+            (1..=MAX_THUMBNAIL_SIDE).contains(&longest_side),
+            "a thumbnail's longest side is 1 to {MAX_THUMBNAIL_SIDE} pixels, not {longest_side}"
+        );
+        self.decoded(Detail::Longest(longest_side), |raster| {
+            let (width, height) = raster.upright_size();
+            let scale = (f64::from(longest_side) / f64::from(width.max(height))).min(1.0);
+            let [width, height] =
+                [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
+            let mut jpeg = Vec::new();
+            JpegEncoder::new_with_quality(&mut jpeg, THUMBNAIL_QUALITY)
+                .encode(&raster.render(Rect::WHOLE, (width, height)), width, height, ExtendedColorType::Rgb8)
+                .map_err(|cause| invalid!("the thumbnail cannot be encoded: {cause}"))?;
+            Ok(jpeg)
+        })?
+    }
+
+    /// The file's content, unless the picture was given as pixels.
+    pub(crate) fn encoded(&self) -> Option<&[u8]> {
+        match &*self.source {
+            Source::Encoded(bytes) => Some(bytes),
+            Source::Pixels(_) => None,
+        }
+    }
+
+    /// Decodes the whole picture to a square.
+    pub(crate) fn canvas(&self, side: u32) -> Result<Canvas> {
+        self.canvas_of(Rect::WHOLE, side)
+    }
+
+    /// Decodes a part of the upright picture to a square, as if it had been cut out.
+    pub(crate) fn canvas_of(&self, part: Rect, side: u32) -> Result<Canvas> {
+        require!(
+            side > 0 && part.width > 0.0 && part.height > 0.0,
+            "an empty part of a picture has no pixels"
+        );
+        // With twice the pixels needed, the way in which a decoder reduces leaves little trace.
+        let least = 2.0 * f64::from(side);
+        let detail = Detail::Each(least / part.width, least / part.height);
+        self.decoded(detail, |raster| {
+            Canvas::new(side, raster.render(part, (side, side)), raster.upright_size())
+        })
+    }
+
+    fn decoded<T>(&self, detail: Detail, view: impl FnOnce(&Raster) -> T) -> Result<T> {
+        match &*self.source {
+            Source::Encoded(bytes) => decode::decode(bytes, Request::new(detail, self.max_megapixels), view),
+            Source::Pixels(raster) => Ok(view(raster)),
+        }
+    }
+}
+
+impl fmt::Debug for Picture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.source {
+            Source::Encoded(bytes) => write!(f, "Picture({:?}, {} bytes)", Format::of(bytes), bytes.len()),
+            Source::Pixels(raster) => write!(f, "Picture({:?} pixels)", raster.upright_size()),
+        }
+    }
+}

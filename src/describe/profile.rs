@@ -1,0 +1,70 @@
+//! Conversion to sRGB from the colour space that a file states.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use moxcms::{ColorProfile, DataColorSpace, Layout, Transform8BitExecutor, TransformOptions};
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_128;
+
+/// A collection holds few distinct profiles, and preparing one costs more than decoding a small picture.
+static PREPARED: LazyLock<Mutex<HashMap<u128, Option<Profile>>>> = LazyLock::new(Mutex::default);
+const MAX_PREPARED: usize = 32;
+
+/// A prepared conversion to sRGB.
+#[derive(Clone)]
+pub(super) struct Profile {
+    /// 1 for grey, 3 for RGB, 4 for CMYK.
+    channels: usize,
+    transform: Arc<Transform8BitExecutor>,
+}
+
+impl Profile {
+    /// `None` if the profile is sRGB already or cannot be used, in which case viewers ignore it too.
+    pub fn from_icc(icc: &[u8]) -> Option<Profile> {
+        let key = xxh3_128(icc);
+        if let Some(known) = PREPARED.lock().get(&key) {
+            return known.clone();
+        }
+        let profile = ColorProfile::new_from_slice(icc).ok().and_then(|source| Profile::prepare(&source));
+        let mut prepared = PREPARED.lock();
+        if prepared.len() >= MAX_PREPARED {
+            prepared.clear();
+        }
+        prepared.insert(key, profile.clone());
+        profile
+    }
+
+    fn prepare(source: &ColorProfile) -> Option<Profile> {
+        let (channels, layout) = match source.color_space {
+            DataColorSpace::Gray => (1, Layout::Gray),
+            DataColorSpace::Rgb => (3, Layout::Rgb),
+            DataColorSpace::Cmyk => (4, Layout::Rgba),
+            _ => return None,
+        };
+        let srgb = ColorProfile::new_srgb();
+        let transform = source.create_transform_8bit(layout, &srgb, Layout::Rgb, TransformOptions::default());
+        Some(Profile { channels, transform: transform.ok()? }).filter(|profile| !profile.is_srgb())
+    }
+
+    /// Many profiles are sRGB by another name. Converting by one would only add rounding, and set a
+    /// file apart from its copy without metadata.
+    fn is_srgb(&self) -> bool {
+        let steps = || (0..=255_u8).step_by(15);
+        let probe: Vec<u8> =
+            itertools::iproduct!(steps(), steps(), steps()).flat_map(<[u8; 3]>::from).collect();
+        let same = |converted: Vec<u8>| converted.iter().zip(&probe).all(|(a, b)| a.abs_diff(*b) <= 2);
+        self.channels == 3 && self.convert(&probe).is_some_and(same)
+    }
+
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+
+    /// The sRGB of pixels that have this profile's channels.
+    pub fn convert(&self, samples: &[u8]) -> Option<Vec<u8>> {
+        let mut srgb = vec![0; samples.len() / self.channels * 3];
+        self.transform.transform(samples, &mut srgb).ok()?;
+        Some(srgb)
+    }
+}
