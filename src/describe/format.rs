@@ -76,9 +76,27 @@ pub(super) enum Format {
     WebP,
     Bmp,
     Tiff,
+    /// The container of both HEIC and AVIF.
+    #[cfg(any(feature = "avif", feature = "heic"))]
+    Heif,
+    #[cfg(feature = "jxl")]
+    Jxl,
     Unsupported(&'static str),
     Unknown,
 }
+
+#[cfg(feature = "avif")]
+const AVIF: Format = Format::Heif;
+#[cfg(not(feature = "avif"))]
+const AVIF: Format = Format::Unsupported("AVIF (build with the cargo feature avif)");
+#[cfg(feature = "heic")]
+const HEIC: Format = Format::Heif;
+#[cfg(not(feature = "heic"))]
+const HEIC: Format = Format::Unsupported("HEIC (build with the cargo feature heic)");
+#[cfg(feature = "jxl")]
+const JXL: Format = Format::Jxl;
+#[cfg(not(feature = "jxl"))]
+const JXL: Format = Format::Unsupported("JPEG XL (build with the cargo feature jxl)");
 
 impl Format {
     pub fn of_file(head: &[u8], path: &Path) -> Format {
@@ -120,7 +138,7 @@ impl Format {
             ] => Format::Bmp,
             _ if at(0, b"II*\0") && at(8, b"CR\x02") => Format::Unsupported(RAW),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Format::Tiff,
-            _ if at(0, b"\xff\x0a") || at(0, b"\0\0\0\x0cJXL \r\n") => Format::Unsupported("JPEG XL"),
+            _ if at(0, b"\xff\x0a") || at(0, b"\0\0\0\x0cJXL \r\n") => JXL,
             _ if at(4, b"ftyp") => Format::of_brands(head),
             [0, 0, 1, 0, 1..=64, 0, _, _, _, 0, 0 | 1, 0, ..] => Format::Unsupported("ICO"),
             [b'P', b'1'..=b'7', b'\n' | b'\r' | b' ', b'#' | b'0'..=b'9' | b'W' | b'\n', ..] => {
@@ -144,9 +162,9 @@ impl Format {
         if has(&[b"crx "]) {
             Format::Unsupported(RAW)
         } else if has(&[b"avif", b"avis"]) {
-            Format::Unsupported("AVIF")
+            AVIF
         } else if has(&[b"heic", b"heix", b"heim", b"heis", b"mif1", b"mif2"]) {
-            Format::Unsupported("HEIC")
+            HEIC
         } else {
             Format::Unknown
         }

@@ -8,6 +8,8 @@
 mod average;
 mod builtin;
 mod canvas;
+#[cfg(any(feature = "avif", feature = "heic"))]
+mod code_points;
 mod decode;
 mod describer;
 mod feature;

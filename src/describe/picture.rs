@@ -17,6 +17,7 @@ use crate::error::{Error, Result, invalid, require};
 use crate::model::Rect;
 
 const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
+const MAX_FILE_BYTES: u64 = 4 << 30;
 const MAX_THUMBNAIL_SIDE: u32 = 8192;
 const THUMBNAIL_QUALITY: u8 = 85;
 
@@ -38,19 +39,23 @@ impl Picture {
     /// Reads a picture file. Of any other file it reads only the start.
     ///
     /// # Errors
-    /// [`Error::Io`] if it cannot be read, [`Error::Unreadable`] if it is not a picture or not a
-    /// regular file, and [`Error::Unsupported`] for a format such as camera RAW. Damage further in
-    /// is found when the picture is used.
+    /// [`Error::Io`] if it cannot be read, [`Error::Unreadable`] if it is not a picture, is not a
+    /// regular file or is over 4 GiB, and [`Error::Unsupported`] for a format such as camera RAW.
+    /// Damage further in is found when the picture is used.
     pub fn open(path: impl AsRef<Path>) -> Result<Picture> {
         let path = path.as_ref();
         // Asked before opening, since opening a FIFO waits for a writer.
-        if !fs::metadata(path).map_err(Error::at(path))?.is_file() {
+        let metadata = fs::metadata(path).map_err(Error::at(path))?;
+        if !metadata.is_file() {
             return Err(Error::Unreadable("not a picture: it is not a regular file".into()));
         }
         let mut file = File::open(path).map_err(Error::at(path))?;
         let mut bytes = Vec::with_capacity(HEAD_BYTES);
         file.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut bytes).map_err(Error::at(path))?;
         decode::decoder(Format::of_file(&bytes, path), &bytes)?;
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(Error::Unreadable("too large: the file is over 4 GiB".into()));
+        }
         file.read_to_end(&mut bytes).map_err(Error::at(path))?;
         Ok(Picture::from_bytes(bytes))
     }

@@ -22,11 +22,21 @@ pub(super) struct Profile {
 impl Profile {
     /// `None` if the profile is sRGB already or cannot be used, in which case viewers ignore it too.
     pub fn from_icc(icc: &[u8]) -> Option<Profile> {
-        let key = xxh3_128(icc);
+        Profile::remembered(icc, || ColorProfile::new_from_slice(icc).ok())
+    }
+
+    /// The same for the code points of ITU-T H.273, by which video codecs name a colour space.
+    #[cfg(any(feature = "avif", feature = "heic"))]
+    pub fn from_code_points(primaries: u8, transfer: u8) -> Option<Profile> {
+        Profile::remembered(&[primaries, transfer], || super::code_points::profile(primaries, transfer))
+    }
+
+    fn remembered(name: &[u8], source: impl FnOnce() -> Option<ColorProfile>) -> Option<Profile> {
+        let key = xxh3_128(name);
         if let Some(known) = PREPARED.lock().get(&key) {
             return known.clone();
         }
-        let profile = ColorProfile::new_from_slice(icc).ok().and_then(|source| Profile::prepare(&source));
+        let profile = source().and_then(|source| Profile::prepare(&source));
         let mut prepared = PREPARED.lock();
         if prepared.len() >= MAX_PREPARED {
             prepared.clear();

@@ -16,8 +16,8 @@ pub(super) struct Raster {
     /// Each pixel stands for this many along each axis, or for fewer at the right and bottom edges.
     reduction: u32,
     /// What turns it upright.
-    pub orientation: Transform,
-    pub profile: Option<Profile>,
+    orientation: Transform,
+    profile: Option<Profile>,
 }
 
 impl Raster {
@@ -31,6 +31,15 @@ impl Raster {
             _ => {}
         }
         Raster { samples, channels, size, reduction, orientation: Transform::None, profile: None }
+    }
+
+    pub fn oriented(self, orientation: Transform) -> Raster {
+        Raster { orientation, ..self }
+    }
+
+    /// A profile for other channels than the raster's is ignored.
+    pub fn in_profile(self, profile: Option<Profile>) -> Raster {
+        Raster { profile, ..self }
     }
 
     /// The upright picture's full width and height.

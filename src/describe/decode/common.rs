@@ -1,39 +1,84 @@
-//! PNG, GIF, WebP, BMP and TIFF, through the `image` crate.
+//! PNG, GIF, WebP and BMP, through the `image` crate.
 
 use std::io::{Cursor, ErrorKind};
 
-use image::{DynamicImage, ImageDecoder, ImageError, ImageReader, Limits};
+use image::codecs::png::PngDecoder;
+use image::{AnimationDecoder, ImageDecoder, ImageError, ImageReader, Limits};
 
-use super::{Request, damaged, truncated, upright};
+use super::{Request, damaged, exif_orientation, samples, truncated, unsupported};
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
 use crate::error::{Error, Result};
 
+/// What a decoder may take for metadata and rows, apart from the pixels.
+const SPARE_BYTES: u64 = 64 << 20;
+
+/// GIF, BMP, and WebP of the right length.
 pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
-    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(damaged)?;
-    let mut decoder = reader.into_decoder().map_err(explain)?;
+    let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(damaged)?;
+    reader.limits(limits(0));
+    // The decoder may fill a second buffer of RGBA.
+    read(reader.into_decoder().map_err(explain)?, request, 4.0, still)
+}
+
+pub(super) fn decode_webp(bytes: &[u8], request: &mut Request) -> Result<Raster> {
+    // The lossy decoder carries on past the end of its data, so the stated length is checked here.
+    // It leaves out the first 8 bytes, and the last byte may be only padding.
+    let stated = u32::from_le_bytes(bytes.as_chunks().0[1]) as usize;
+    if bytes.len() - 7 < stated { Err(truncated()) } else { decode(bytes, request) }
+}
+
+pub(super) fn decode_png(bytes: &[u8], request: &mut Request) -> Result<Raster> {
+    let decoder = PngDecoder::with_limits(Cursor::new(bytes), limits(0)).map_err(explain)?;
+    // An animation may start with a still that is no part of it. `image` animates only 8-bit files.
+    if decoder.is_apng().map_err(explain)? && bytes_per_sample(&decoder) == 1 {
+        return read(decoder, request, 12.0, |decoder| {
+            let frame = decoder.apng().map_err(explain)?.into_frames().next().ok_or_else(truncated)?;
+            Ok(frame.map_err(explain)?.into_buffer().into_raw())
+        });
+    }
+    read(decoder, request, 0.0, still)
+}
+
+fn read<D: ImageDecoder>(
+    mut decoder: D,
+    request: &mut Request,
+    scratch_per_pixel: f64,
+    pixels: impl FnOnce(D) -> Result<Vec<u8>>,
+) -> Result<Raster> {
     let size = decoder.dimensions();
-    request.admit(size, 2.0 * f64::from(decoder.color_type().bytes_per_pixel()))?;
+    let bytes_per_pixel = f64::from(decoder.color_type().bytes_per_pixel()) + scratch_per_pixel;
+    request.admit(size, bytes_per_pixel)?;
     // Metadata that cannot be read is no reason to refuse the pixels.
     let profile = decoder.icc_profile().ok().flatten().and_then(|icc| Profile::from_icc(&icc));
-    let orientation = decoder.orientation().map(upright).unwrap_or_default();
-    decoder.set_limits(Limits::no_limits()).map_err(explain)?;
-    let image = DynamicImage::from_decoder(decoder).map_err(explain)?;
-    let samples = match image.color().channel_count() {
-        1 => image.into_luma8().into_raw(),
-        2 => image.into_luma_alpha8().into_raw(),
-        3 => image.into_rgb8().into_raw(),
-        _ => image.into_rgba8().into_raw(),
-    };
-    let mut raster = Raster::new(samples, size, 1);
-    (raster.orientation, raster.profile) = (orientation, profile);
-    Ok(raster)
+    let orientation = decoder.exif_metadata().ok().flatten().as_deref().map(exif_orientation);
+    let admitted = f64::from(size.0) * f64::from(size.1) * bytes_per_pixel;
+    decoder.set_limits(limits(admitted as u64)).map_err(explain)?;
+    Ok(Raster::new(pixels(decoder)?, size, 1).oriented(orientation.unwrap_or_default()).in_profile(profile))
+}
+
+fn still(decoder: impl ImageDecoder) -> Result<Vec<u8>> {
+    let (mut pixels, width) = (vec![0; decoder.total_bytes() as usize], bytes_per_sample(&decoder));
+    decoder.read_image(&mut pixels).map_err(explain)?;
+    samples::narrow(&mut pixels, width);
+    Ok(pixels)
+}
+
+fn bytes_per_sample(decoder: &impl ImageDecoder) -> usize {
+    (decoder.color_type().bytes_per_pixel() / decoder.color_type().channel_count()).into()
+}
+
+fn limits(pixel_bytes: u64) -> Limits {
+    let mut limits = Limits::no_limits();
+    limits.max_alloc = Some(pixel_bytes + SPARE_BYTES);
+    limits
 }
 
 fn explain(error: ImageError) -> Error {
     match error {
-        ImageError::Unsupported(cause) => Error::Unsupported(cause.to_string()),
+        ImageError::Unsupported(cause) => unsupported(cause),
         ImageError::IoError(cause) if cause.kind() == ErrorKind::UnexpectedEof => truncated(),
+        ImageError::Limits(_) => Error::Unreadable("too large: a part of it is out of all proportion".into()),
         other => damaged(other),
     }
 }

@@ -1,37 +1,55 @@
 //! JPEG, through `zune-jpeg`: strict, so that a short file is not filled with grey, and reduced.
 
-use image::metadata::Orientation;
 use zune_core::bytestream::ZCursor;
 use zune_core::colorspace::ColorSpace;
 use zune_core::options::DecoderOptions;
+use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::{JpegDecoder, JpegScale};
 
-use super::{Request, damaged, upright};
+use super::jpeg_stream::Stream;
+use super::{Request, damaged, exif_orientation, samples, truncated, unsupported};
 use crate::describe::canvas::turned;
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
 use crate::error::Result;
 
 pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
-    let options =
-        DecoderOptions::new_fast().set_strict_mode(true).set_max_width(65_535).set_max_height(65_535);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-    decoder.decode_headers().map_err(damaged)?;
-    let (width, height) = decoder.dimensions().unwrap_or_default();
-    let size = (width as u32, height as u32);
-    let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif)).map(upright);
-    let orientation = orientation.unwrap_or_default();
-    let reduction = request.reduction(turned(size, orientation));
-    request.admit(size, 9.0)?;
+    let stream = Stream::parse(bytes)?;
+    let orientation = stream.exif().map(exif_orientation).unwrap_or_default();
+    let reduction = if stream.lossless { 1 } else { request.reduction(turned(stream.size, orientation)) };
+    // Two bytes for each coefficient if all are kept; then planes of two bytes and pixels of one.
+    let coefficients = if stream.is_one_scan() { 0.0 } else { 2.0 };
+    let per_sample = coefficients + 3.0 / f64::from(reduction * reduction);
+    request.admit(stream.size, stream.components as f64 * per_sample)?;
+
     let scale = match reduction {
         8 => Some(JpegScale::Eighth),
         4 => Some(JpegScale::Quarter),
         2 => Some(JpegScale::Half),
         _ => None,
     };
-    decoder.set_options(options.jpeg_set_scale(scale).jpeg_set_out_colorspace(ColorSpace::RGB));
-    let mut raster = Raster::new(decoder.decode().map_err(damaged)?, size, reduction);
-    raster.orientation = orientation;
-    raster.profile = decoder.icc_profile().and_then(|icc| Profile::from_icc(&icc));
-    Ok(raster)
+    let colours = match stream.components {
+        1 => ColorSpace::Luma,
+        4 => ColorSpace::CMYK,
+        _ => ColorSpace::RGB,
+    };
+    let options = DecoderOptions::new_fast()
+        .set_strict_mode(true)
+        .set_max_width(u16::MAX.into())
+        .set_max_height(u16::MAX.into())
+        .jpeg_set_scale(scale)
+        .jpeg_set_out_colorspace(colours);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(stream.tidy(reduction == 8)), options);
+    let mut pixels = decoder.decode().map_err(|error| match error {
+        DecodeErrors::Unsupported(scheme) => unsupported(format_args!("{scheme:?}")),
+        _ if !stream.ended() => truncated(),
+        other => damaged(other),
+    })?;
+    let mut profile = decoder.icc_profile().and_then(|icc| Profile::from_icc(&icc));
+    if colours == ColorSpace::CMYK {
+        // JPEG files follow Photoshop, which writes 255 for no ink.
+        samples::invert(&mut pixels);
+        pixels = samples::from_ink(pixels, 4, profile.take());
+    }
+    Ok(Raster::new(pixels, stream.size, reduction).oriented(orientation).in_profile(profile))
 }

@@ -3,10 +3,19 @@
 //! A decoder reads the header, has the size admitted by its [`Request`], and only then allocates.
 //! It runs on the calling thread alone.
 
+#[cfg(feature = "avif")]
+mod av1;
 mod budget;
 mod common;
 mod guard;
+#[cfg(any(feature = "avif", feature = "heic"))]
+mod heif;
 mod jpeg;
+mod jpeg_stream;
+#[cfg(feature = "jxl")]
+mod jxl;
+mod samples;
+mod tiff;
 
 use std::fmt;
 
@@ -89,8 +98,15 @@ type Decoder = fn(&[u8], &mut Request) -> Result<Raster>;
 pub(super) fn decoder(format: Format, head: &[u8]) -> Result<Decoder> {
     match format {
         Format::Jpeg => Ok(jpeg::decode),
-        Format::Png | Format::Gif | Format::WebP | Format::Bmp | Format::Tiff => Ok(common::decode),
-        Format::Unsupported(name) => Err(Error::Unsupported(format!("this format is not supported: {name}"))),
+        Format::Png => Ok(common::decode_png),
+        Format::WebP => Ok(common::decode_webp),
+        Format::Gif | Format::Bmp => Ok(common::decode),
+        Format::Tiff => Ok(tiff::decode),
+        #[cfg(any(feature = "avif", feature = "heic"))]
+        Format::Heif => Ok(heif::decode),
+        #[cfg(feature = "jxl")]
+        Format::Jxl => Ok(jxl::decode),
+        Format::Unsupported(name) => Err(unsupported(name)),
         Format::Unknown if head.is_empty() => Err(Error::Unreadable("not a picture: it is empty".into())),
         Format::Unknown => Err(Error::Unreadable("not a picture, or damaged at its start".into())),
     }
@@ -103,13 +119,27 @@ pub(super) fn decode<T>(bytes: &[u8], mut request: Request, view: impl FnOnce(&R
 }
 
 fn damaged(cause: impl fmt::Display) -> Error {
-    // Decoders quote the file's own bytes, and some write several lines.
-    let cause = cause.to_string().replace(char::is_control, " ");
-    Error::Unreadable(format!("damaged: {}", cause.trim()))
+    Error::Unreadable(format!("damaged: {}", one_line(cause)))
+}
+
+fn unsupported(what: impl fmt::Display) -> Error {
+    Error::Unsupported(format!("format not supported: {}", one_line(what)))
+}
+
+/// Decoders quote the file's own bytes, and some write several lines.
+fn one_line(message: impl fmt::Display) -> String {
+    message.to_string().replace(char::is_control, " ").trim().to_owned()
 }
 
 fn truncated() -> Error {
     damaged("the file ends before the picture does")
+}
+
+/// What turns upright the picture that has this EXIF block.
+fn exif_orientation(exif: &[u8]) -> Transform {
+    // Some writers carry JPEG's prefix into other formats.
+    let exif = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
+    Orientation::from_exif_chunk(exif).map(upright).unwrap_or_default()
 }
 
 /// What turns a picture of this EXIF orientation upright.

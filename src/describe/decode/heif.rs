@@ -1,0 +1,197 @@
+//! HEIC and AVIF: one container, parsed by `heifer`, around HEVC or AV1 pictures.
+//!
+//! The container alone says how the picture is cropped, turned and mirrored. An EXIF orientation
+//! in these files only repeats it, and is ignored.
+
+use heifer::Image;
+use heifer::color::{ColorParams, frame_to_rgba_sized};
+use heifer::heifer_hevc_dec::recon::Frame;
+use heifer::heifer_isobmff::boxes::{ColorInfo, Property};
+use heifer::heifer_isobmff::{BoxIter, HeifFile, ItemId};
+
+use super::{Request, damaged, samples, truncated, unsupported};
+use crate::describe::profile::Profile;
+use crate::describe::raster::Raster;
+use crate::error::Result;
+
+/// Planes of 16 bits, RGBA, and a turned copy of that.
+const BYTES_PER_PIXEL: f64 = 14.0;
+/// An identity of a grid of tiles is the deepest that real files go.
+const MAX_DEPTH: u32 = 3;
+const ALPHA_TYPES: [&str; 2] = ["urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", "urn:mpeg:hevc:2015:auxid:1"];
+const YCGCO: u16 = 8;
+
+pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
+    // Phones append data of their own. If it is the picture that was cut, its item will be short.
+    let boxes = BoxIter::new(bytes).map_while(Result::ok);
+    let end =
+        boxes.last().map_or(0, |last| last.offset + last.header.header_size as usize + last.content.len());
+    let whole = end == bytes.len();
+    let file =
+        HeifFile::parse(&bytes[..end]).map_err(|cause| if whole { damaged(cause) } else { truncated() })?;
+    let id = file.primary_id;
+    let mut items = Items { file: &file, whole, rough: false, pixels_left: 0 };
+    let size = items.size(id)?;
+    request.admit(size, BYTES_PER_PIXEL)?;
+    // The filters that hide block edges leave no trace in a picture that is much reduced.
+    items.rough = request.reduction(size) >= 4;
+    // Enough for the picture, its alpha and tiles that overhang, but not for an item used without end.
+    items.pixels_left = 16 * u64::from(size.0) * u64::from(size.1) + (1 << 24);
+    let image = items.shown(id, 0)?;
+    if image.data.is_empty() {
+        return Err(damaged("it is cropped to nothing"));
+    }
+    let profile = match (file.icc_profile(id).map_err(damaged)?, items.code_points(id)) {
+        (Some(icc), _) => Profile::from_icc(icc),
+        (None, Some((primaries, transfer, _))) => Profile::from_code_points(primaries as u8, transfer as u8),
+        (None, None) => None,
+    };
+    Ok(Raster::new(image.data, (image.width, image.height), 1).in_profile(profile))
+}
+
+struct Items<'a> {
+    file: &'a HeifFile<'a>,
+    /// Whether the file ends where a box does.
+    whole: bool,
+    /// Whether the codec may skip its loop filters.
+    rough: bool,
+    pixels_left: u64,
+}
+
+impl<'a> Items<'a> {
+    fn properties(&self, id: ItemId) -> impl Iterator<Item = &'a Property> + use<'a> {
+        self.file.item_properties(id).into_iter().flatten()
+    }
+
+    fn size(&self, id: ItemId) -> Result<(u32, u32)> {
+        self.file.image_size(id).map_err(damaged)?.ok_or_else(|| damaged("a picture in it has no size"))
+    }
+
+    /// The primaries, transfer curve and matrix of an item, or else of its first tile.
+    fn code_points(&self, id: ItemId) -> Option<(u16, u16, ColorParams)> {
+        let tile = self.file.referenced_items(id, b"dimg").first().copied();
+        [id].into_iter().chain(tile).flat_map(|id| self.properties(id)).find_map(|property| match *property {
+            Property::Color(ColorInfo::Nclx { primaries, transfer, matrix, full_range }) => {
+                Some((primaries, transfer, ColorParams { matrix, full_range }))
+            }
+            _ => None,
+        })
+    }
+
+    /// An item with its alpha, cropped, turned and mirrored.
+    fn shown(&mut self, id: ItemId, depth: u32) -> Result<Image<u8>> {
+        let mut image = self.stored(id, depth)?;
+        let is_alpha = |property: &Property| matches!(property, Property::AuxiliaryType(kind) if ALPHA_TYPES.contains(&kind.as_str()));
+        let auxiliaries = self.file.referencing_items(id, b"auxl");
+        if let Some(alpha) = auxiliaries.into_iter().find(|&item| self.properties(item).any(is_alpha)) {
+            let alpha = self.stored(alpha, depth + 1)?;
+            if (alpha.width, alpha.height) != (image.width, image.height) {
+                return Err(unsupported("HEIF whose alpha has another size than its colours"));
+            }
+            for (pixel, alpha) in image.data.chunks_exact_mut(4).zip(alpha.data.chunks_exact(4)) {
+                pixel[3] = alpha[1];
+            }
+            if !self.file.referenced_items(id, b"prem").is_empty() {
+                samples::straighten(&mut image.data, 4);
+            }
+        }
+        for property in self.properties(id) {
+            image = match *property {
+                Property::CleanAperture { width, height, horiz_offset, vert_offset } => {
+                    let (left, width) = aperture(image.width, width, horiz_offset);
+                    let (top, height) = aperture(image.height, height, vert_offset);
+                    image.crop(left, top, width, height)
+                }
+                Property::Rotation(quarters @ 1..) => image.rotate_ccw(quarters),
+                Property::Mirror(top_to_bottom) => image.mirror(top_to_bottom),
+                _ => image,
+            };
+        }
+        Ok(image)
+    }
+
+    fn stored(&mut self, id: ItemId, depth: u32) -> Result<Image<u8>> {
+        let size = self.size(id)?;
+        let area = u64::from(size.0) * u64::from(size.1);
+        if area == 0 || area > self.pixels_left || depth > MAX_DEPTH {
+            return Err(damaged("its parts do not fit its size"));
+        }
+        self.pixels_left -= area;
+        let kind = self.file.item(id).map_err(damaged)?.item_type;
+        match (&kind.0, self.file.referenced_items(id, b"dimg")) {
+            (b"grid", tiles) => self.grid(id, size, tiles, depth),
+            (b"iden", &[source]) => self.shown(source, depth + 1),
+            (codec, _) => self.colours(id, self.frame(id, codec, size)?, size),
+        }
+    }
+
+    fn grid(&mut self, id: ItemId, size: (u32, u32), tiles: &[ItemId], depth: u32) -> Result<Image<u8>> {
+        let grid = self.file.grid(id).map_err(damaged)?;
+        let (columns, rows) = (usize::from(grid.columns), usize::from(grid.rows));
+        let (width, height) = (size.0 as usize, size.1 as usize);
+        let mut image = Image::filled_samples(size.0, size.1, 8, [0; 4]);
+        for position in 0..columns * rows {
+            let tile =
+                self.shown(*tiles.get(position).ok_or_else(|| damaged("a tile is missing"))?, depth + 1)?;
+            let (across, down) = (tile.width as usize, tile.height as usize);
+            if across * columns < width || down * rows < height {
+                return Err(damaged("its tiles do not cover it"));
+            }
+            let (left, top) = ((position % columns * across).min(width), position / columns * down);
+            let length = 4 * across.min(width - left);
+            for (row, part) in
+                image.data.chunks_exact_mut(4 * width).skip(top).zip(tile.data.chunks_exact(4 * across))
+            {
+                row[4 * left..][..length].copy_from_slice(&part[..length]);
+            }
+        }
+        Ok(image)
+    }
+
+    fn frame(&self, id: ItemId, codec: &[u8; 4], (width, height): (u32, u32)) -> Result<Frame> {
+        let missing = |cause| if self.whole { damaged(cause) } else { truncated() };
+        // Codecs pad to whole blocks.
+        let max_pixels = (u64::from(width) + 128) * (u64::from(height) + 128);
+        match codec {
+            #[cfg(feature = "heic")]
+            b"hvc1" => {
+                use heifer::heifer_hevc_dec::decoder::{DecodeOptions, decode_picture};
+                let options =
+                    DecodeOptions { max_pixels, skip_loop_filters: self.rough, ..Default::default() };
+                decode_picture(&self.file.hevc_bitstream(id).map_err(missing)?, options).map_err(damaged)
+            }
+            #[cfg(feature = "avif")]
+            b"av01" => super::av1::decode(&self.file.item_data(id).map_err(missing)?, max_pixels, self.rough),
+            _ => Err(unsupported(format_args!("HEIF that holds {}", codec.escape_ascii()))),
+        }
+    }
+
+    fn colours(&self, id: ItemId, mut frame: Frame, (width, height): (u32, u32)) -> Result<Image<u8>> {
+        if frame.widths[0] < width || frame.heights[0] < height {
+            return Err(damaged("a picture in it is smaller than it says"));
+        }
+        // A tile may leave its colours to the grid.
+        let grid = self.file.referencing_items(id, b"dimg").into_iter().next();
+        let stated = self.code_points(id).or_else(|| self.code_points(grid?));
+        let params = stated.map_or_else(|| ColorParams::from_frame(&frame), |(_, _, params)| params);
+        if params.matrix == YCGCO {
+            return Err(unsupported("HEIF in YCgCo"));
+        }
+        // `heifer` takes every grey picture to be of full range.
+        if frame.widths[1] == 0 && !params.full_range {
+            let (step, white) = (1_u32 << (frame.bit_depth[0] - 8), (1_u32 << frame.bit_depth[0]) - 1);
+            for grey in &mut frame.planes[0] {
+                let above_black = u32::from(*grey).saturating_sub(16 * step);
+                *grey = ((above_black * white + 109 * step) / (219 * step)).min(white) as u16;
+            }
+        }
+        Ok(frame_to_rgba_sized(&frame, params, width, height))
+    }
+}
+
+/// The start and length of a crop along one axis, from fractions for its length and its centre's offset.
+fn aperture(whole: u32, length: (u32, u32), offset: (i32, u32)) -> (u32, u32) {
+    let length = f64::from(length.0) / f64::from(length.1);
+    let start = f64::from(offset.0) / f64::from(offset.1) + (f64::from(whole) - length) / 2.0;
+    (start.round() as u32, length.round() as u32)
+}

@@ -1,0 +1,188 @@
+//! Prepares the segments of a JPEG file for a strict decoder. No pixel is decoded here.
+//!
+//! Strict decoding notices missing data, but also refuses flaws that lose nothing and that real
+//! cameras write: stray bytes between segments, broken metadata, or no end marker.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+
+use super::{damaged, truncated, unsupported};
+use crate::error::Result;
+
+const START: [u8; 2] = [0xff, 0xd8];
+const END: [u8; 2] = [0xff, 0xd9];
+const SCAN: u8 = 0xda;
+const QUANTISATION: u8 = 0xdb;
+const APP1: u8 = 0xe1;
+
+/// A download that stopped may leave a file of the full length, with zeros for the rest.
+const PADDING: [u8; 32] = [0; 32];
+
+/// No Huffman code is all ones, so a decoder that needs more data than the file has fails on these.
+/// At an end marker it might go on with zeros.
+static ONES: [[u8; 2]; 512] = [[0xff, 0]; 512];
+
+struct Segment<'a> {
+    marker: u8,
+    body: &'a [u8],
+    /// From the marker to the end of the body or, for a scan, of its coded data.
+    whole: &'a [u8],
+}
+
+impl Segment<'_> {
+    fn is_frame(&self) -> bool {
+        matches!(self.marker, 0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf)
+    }
+
+    /// Of the application segments, only JFIF, motion JPEG, ICC and Adobe ones bear on the pixels.
+    fn is_metadata(&self) -> bool {
+        match self.marker {
+            0xe0 => false,
+            0xe2 => !self.body.starts_with(b"ICC_PROFILE\0"),
+            0xee => !self.body.starts_with(b"Adobe"),
+            marker => marker >= APP1,
+        }
+    }
+
+    /// For a scan: its components' ids, its first and last coefficients, and the lowest bit that it sends.
+    fn scan(&self) -> Option<(impl Iterator<Item = &u8>, u8, u8, u8)> {
+        let (SCAN, [_, components @ .., first, last, bits]) = (self.marker, self.body) else { return None };
+        Some((components.iter().step_by(2), *first, *last, bits & 15))
+    }
+}
+
+/// The first picture in a JPEG file.
+pub(super) struct Stream<'a> {
+    segments: Vec<Segment<'a>>,
+    /// Whether the end marker was found.
+    ended: bool,
+    pub size: (u32, u32),
+    pub components: usize,
+    progressive: bool,
+    pub lossless: bool,
+}
+
+impl<'a> Stream<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Stream<'a>> {
+        let (segments, ended) = split(bytes);
+        let missing =
+            |what: &str| if ended { damaged(format_args!("it has no {what}")) } else { truncated() };
+        let frame =
+            segments.iter().find(|segment| segment.is_frame()).ok_or_else(|| missing("frame header"))?;
+        let &[precision, height_high, height_low, width_high, width_low, count, ref components @ ..] =
+            frame.body
+        else {
+            return Err(damaged("its frame header is too short"));
+        };
+        if precision != 8 {
+            return Err(unsupported(format_args!("{precision}-bit JPEG")));
+        }
+        let side = |high, low| u16::from_be_bytes([high, low]).into();
+        let size = (side(width_high, width_low), side(height_high, height_low));
+        let (progressive, lossless, arithmetic) =
+            (frame.marker & 3 == 2, frame.marker & 3 == 3, frame.marker & 8 != 0);
+        let stream = Stream { segments, ended, size, components: count.into(), progressive, lossless };
+        if !stream.segments.iter().any(|segment| segment.marker == SCAN) {
+            return Err(missing("picture data"));
+        }
+        // An arithmetic decoder reads zeros once its data ends, so only the marker shows that all is there.
+        if !ended && (arithmetic || !components.iter().step_by(3).all(|&id| stream.has_every_scan(id))) {
+            return Err(truncated());
+        }
+        Ok(stream)
+    }
+
+    fn has_every_scan(&self, component: u8) -> bool {
+        let mut finished = [false; 64];
+        for (mut components, first, last, lowest_bit) in self.segments.iter().filter_map(Segment::scan) {
+            if components.any(|&id| id == component) {
+                if !self.progressive {
+                    return true;
+                }
+                (first..=last.min(63)).for_each(|index| finished[usize::from(index)] = lowest_bit == 0);
+            }
+        }
+        finished == [true; 64]
+    }
+
+    pub fn ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn is_one_scan(&self) -> bool {
+        !self.progressive && self.segments.iter().filter(|segment| segment.marker == SCAN).count() == 1
+    }
+
+    pub fn exif(&self) -> Option<&'a [u8]> {
+        let mut bodies = self.segments.iter().filter(|segment| segment.marker == APP1);
+        bodies.find_map(|segment| segment.body.strip_prefix(b"Exif\0\0"))
+    }
+
+    /// The picture alone, well formed. `means_only` says that only each block's mean will be used.
+    pub fn tidy(&self, means_only: bool) -> Vec<u8> {
+        // With no end marker, every scan must be decoded to learn whether the last one is whole.
+        let drop_detail = means_only && self.progressive && self.ended;
+        let mut parts = vec![Cow::Borrowed(&START[..])];
+        for segment in self.segments.iter().filter(|segment| !segment.is_metadata()) {
+            if drop_detail && segment.scan().is_some_and(|(_, first, _, _)| first > 0) {
+                continue;
+            }
+            let mut part = Cow::Borrowed(segment.whole);
+            if drop_detail
+                && segment.marker == QUANTISATION
+                && segment.body.len() > 64
+                && segment.body[0] < 16
+            {
+                // Decoders blur a picture that has only its means, unless a quantiser is zero.
+                // This is the first of the table's unused ones.
+                part.to_mut()[6] = 0;
+            }
+            parts.push(part);
+        }
+        if !self.ended {
+            parts.push(Cow::Borrowed(ONES.as_flattened()));
+        }
+        parts.push(Cow::Borrowed(&END));
+        parts.concat()
+    }
+}
+
+/// The whole segments before the end marker, and whether there is one.
+fn split(bytes: &[u8]) -> (Vec<Segment<'_>>, bool) {
+    let mut segments = Vec::new();
+    let mut position = START.len();
+    while let Some(start) = next_marker(bytes, position) {
+        let marker = bytes[start + 1];
+        if marker == END[1] || marker == START[1] {
+            return (segments, marker == END[1]);
+        }
+        let Some(&[high, low]) = bytes.get(start + 2..start + 4) else { break };
+        position = start + 2 + usize::from(u16::from_be_bytes([high, low])).max(2);
+        let Some(body) = bytes.get(start + 4..position) else { break };
+        if marker == SCAN {
+            position = next_marker(bytes, position).unwrap_or_else(|| unpadded(bytes).max(position));
+        }
+        segments.push(Segment { marker, body, whole: &bytes[start..position] });
+    }
+    (segments, false)
+}
+
+/// Where the next segment starts. Stuffed bytes, fill bytes and restart markers start none.
+fn next_marker(bytes: &[u8], mut position: usize) -> Option<usize> {
+    loop {
+        position += bytes[position..].find_byte(0xff)? + 1;
+        if matches!(bytes.get(position)?, 0xc0..=0xcf | 0xd8..=0xfe) {
+            return Some(position - 1);
+        }
+    }
+}
+
+fn unpadded(bytes: &[u8]) -> usize {
+    if !bytes.ends_with(&PADDING) {
+        // This is half of the end marker, or of a stuffed byte.
+        return bytes.len() - usize::from(bytes.ends_with(&[0xff]));
+    }
+    // A zero after 0xff is data.
+    bytes.rfind_not_byteset([0]).map_or(0, |last| last + 1 + usize::from(bytes[last] == 0xff))
+}
