@@ -6,7 +6,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::node::MAX_LEVELS;
 use super::{Builtin, Node, Transform, text};
 use crate::error::{Error, Result, invalid, require};
 
@@ -51,29 +50,20 @@ impl Symmetry {
         Symmetry { mirror: same.clone(), rotate90: same }
     }
 
-    /// Rearranges per-component values. `negate` says what a change of sign does to one.
-    pub(crate) fn arrange<T: Copy>(
-        &self,
-        transform: Transform,
-        values: &[T],
-        negate: impl Fn(T) -> T,
-    ) -> Vec<T> {
+    /// The vector of the transformed quadrant.
+    pub(crate) fn apply(&self, transform: Transform, vector: &[u8]) -> Vec<u8> {
         let mirror = transform.mirrors().then_some(&self.mirror);
         let turns = (0..transform.quarter_turns()).map(|_| &self.rotate90);
-        let start: Vec<_> = values.iter().map(|&value| (value, false)).collect();
-        let moved = mirror.into_iter().chain(turns).fold(start, |values, step| {
+        // Wide and centred, so that negating 0 twice gives 0 back.
+        let centred: Vec<_> = vector.iter().map(|&value| i16::from(value) - 128).collect();
+        let moved = mirror.into_iter().chain(turns).fold(centred, |values, step| {
             let pick = |component: &Component| match *component {
                 Component::Same(from) => values[from],
-                Component::Negated(from) => (values[from].0, !values[from].1),
+                Component::Negated(from) => -values[from],
             };
             step.iter().map(pick).collect()
         });
-        moved.into_iter().map(|(value, flip)| if flip { negate(value) } else { value }).collect()
-    }
-
-    /// The vector of the transformed quadrant.
-    pub(crate) fn apply(&self, transform: Transform, vector: &[u8]) -> Vec<u8> {
-        self.arrange(transform, vector, |value| (255 - value).saturating_add(1))
+        moved.into_iter().map(|value| (value + 128).min(255) as u8).collect()
     }
 }
 
@@ -110,7 +100,7 @@ impl FeatureSpec {
 
     /// The levels covered.
     pub fn levels(&self) -> RangeInclusive<u8> {
-        let (first, last) = self.levels.unwrap_or((0, MAX_LEVELS - 1));
+        let (first, last) = self.levels.unwrap_or((0, Node::MAX_LEVELS - 1));
         first..=last
     }
 

@@ -7,9 +7,6 @@ use serde::{Serialize, Serializer};
 
 use crate::error::{Error, Result, invalid};
 
-/// The most levels that a quadtree may have.
-pub(crate) const MAX_LEVELS: u8 = 5;
-
 /// A quadrant: `0` is the whole picture, and the children of `k` are `k0` to `k3` (NW, NE, SW, SE).
 ///
 /// Nodes sort as arrays list them: level by level.
@@ -22,6 +19,9 @@ pub struct Node {
 impl Node {
     /// The whole picture.
     pub const ROOT: Node = Node { level: 0, index: 0 };
+
+    /// The most levels that a quadtree may have.
+    pub(crate) const MAX_LEVELS: u8 = 5;
 
     /// The depth below the root.
     pub fn level(self) -> u8 {
@@ -88,7 +88,7 @@ impl FromStr for Node {
     fn from_str(text: &str) -> Result<Node> {
         let text = text.trim();
         let digits = text.strip_prefix('0').filter(|digits| {
-            digits.len() < MAX_LEVELS.into() && digits.bytes().all(|d| (b'0'..=b'3').contains(&d))
+            digits.len() < Node::MAX_LEVELS.into() && digits.bytes().all(|d| (b'0'..=b'3').contains(&d))
         });
         let digits = digits.ok_or_else(|| {
             invalid!("{text:?} is not a node: write 0, then up to four digits from 0 to 3, as in 031")

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::node::MAX_LEVELS;
-use super::{Builtin, FeatureSpec};
+use super::{Builtin, FeatureSpec, Node};
 use crate::error::{Result, invalid, require};
 
+const MAX_LEVELS: u8 = Node::MAX_LEVELS;
 const MAX_FEATURES: usize = 32;
-const MAX_FIXED_LINES: usize = 65_536;
+const MAX_FIXED_LINES: usize = 1024;
 
 /// The depth of the quadtree and the features of its nodes, fixed when a database is created.
 ///
@@ -64,7 +64,7 @@ impl Schema {
     /// Keeps this many lines in each node, as the paper does, instead of many small ones.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) outside 1 to 65,536.
+    /// [`Error::Invalid`](crate::Error::Invalid) outside 1 to 1,024.
     pub fn with_lines(self, lines: usize) -> Result<Schema> {
         require!(
             (1..=MAX_FIXED_LINES).contains(&lines),

@@ -1,0 +1,17 @@
+//! Distances, and the lower bounds on them that prune a search. Only this module computes either.
+//!
+//! [`Measure`] gives the exact `f64` distance that is reported. Everything else works on tiles in
+//! `f32`, never exceeds the exact distance by more than rounding, and is written once for every
+//! instruction set.
+
+mod cpu;
+mod gauge;
+mod lines;
+mod measure;
+mod sift;
+
+pub use cpu::Cpu;
+pub(crate) use gauge::{Gauge, Target};
+pub(crate) use lines::{box_distances, distances, nearest};
+pub(crate) use measure::Measure;
+pub(crate) use sift::{Block, Checked, Combine, Lane, Probe, Register, Sieve, Step};

@@ -1,0 +1,243 @@
+//! Checking a query and turning it into placements.
+
+use itertools::Itertools;
+
+use super::best::Limit;
+use super::example::Vectors;
+use super::executor::{Scope, Source, execute};
+use super::placement::{Placement, Term};
+use super::query::{Example, Settings};
+use super::{Explanation, Query};
+use crate::error::{Result, invalid, require};
+use crate::kernel::Measure;
+use crate::model::{Builtin, FeatureSpec, Match, Node, Schema, Transform};
+
+const DEFAULT_NEAREST: usize = 10;
+
+/// Runs an exact query.
+pub(crate) fn search(source: Source, query: &Query, explanation: Option<&mut Explanation>) -> Result<Vec<Match>> {
+    let _span = tracing::debug_span!("search").entered();
+    let (schema, settings) = (source.view.schema(), &query.settings);
+    let limit = settings.limit()?;
+    let region = region(query, schema)?;
+    let features = features(query, schema)?;
+    let nodes = weighted_nodes(settings, schema, region.as_deref(), &features)?;
+    let vectors = Vectors::new(source, &query.example, settings.quadrant, features[0].spec.dims())?;
+    let mut placements = Vec::new();
+    for transform in settings.transforms() {
+        let mut terms = Vec::new();
+        for feature in &features {
+            let found = vectors.get(feature.spec, &nodes.iter().map(|node| node.0).collect_vec(), transform)?;
+            terms.extend(nodes.iter().zip(found).filter_map(|(&(node, weight, threshold), vector)| {
+                let (node, measure) = (transform.node(node), &feature.measure);
+                Some(Term { feature: feature.position, measure, node, vector: vector?, weight, threshold })
+            }));
+        }
+        let layout = Layout { settings, features: &features, transform };
+        if settings.sub_image {
+            let levels = settings.level.map_or(1..=schema.levels() - 1, |level| level..=level);
+            placements.extend(levels.flat_map(Node::all_at).filter_map(|quadrant| layout.inside(&terms, quadrant)));
+        } else if settings.translate {
+            placements.extend(shifts(&terms).filter_map(|shift| layout.place(terms.iter().map(|term| shifted(term, shift)))));
+        } else {
+            placements.extend(layout.place(terms));
+        }
+    }
+    require!(
+        !placements.is_empty(),
+        "the query leaves nothing to compare: each of {} must have a node with a weight above zero, at a level that it covers",
+        features.iter().map(|feature| feature.spec).join(" and ")
+    );
+    let scope = Scope { limit, plan: settings.plan, prefixes: &settings.prefixes };
+    let hits = execute(source, &placements, scope, explanation)?;
+    let found = hits.into_iter().map(|hit| {
+        let placement = &placements[hit.placement];
+        let (rect, transform, quadrant) = (placement.rect(), placement.transform, placement.quadrant);
+        let record = source.view.stored(hit.row)?.record()?;
+        Ok(Match { record, distance: hit.distance, rect, transform, quadrant, query_rect: None })
+    });
+    found.collect()
+}
+
+impl Settings {
+    pub(crate) fn limit(&self) -> Result<Limit> {
+        let thresholds = self.node_thresholds.iter().map(|(_, most)| most).chain(&self.level_thresholds).chain(&self.within);
+        for threshold in thresholds.clone() {
+            require!(*threshold >= 0.0, "a threshold is a distance from 0 to 1, not {threshold}");
+        }
+        require!(self.nearest != Some(0), "the number of matches must be at least 1");
+        let default = if thresholds.count() == 0 { DEFAULT_NEAREST } else { usize::MAX };
+        Ok(Limit { nearest: self.nearest.unwrap_or(default), within: self.within.unwrap_or(f64::INFINITY) })
+    }
+
+    pub(crate) fn transforms(&self) -> impl Iterator<Item = Transform> {
+        let wanted = |t: &Transform| (self.mirror || !t.mirrors()) && (self.rotate || t.quarter_turns() == 0);
+        Transform::ALL.into_iter().filter(wanted)
+    }
+}
+
+/// The nodes that the query is limited to, once its settings are known to go together.
+fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
+    let settings = &query.settings;
+    let cells = match &query.example {
+        Example::Paint(cells) => Some(cells.iter().map(|cell| cell.0).collect_vec()),
+        Example::Vectors(cells) => Some(cells.iter().map(|cell| cell.0).collect_vec()),
+        _ => None,
+    };
+    if cells.is_some() {
+        require!(settings.region.is_none(), "paint or vectors name their own nodes, so they take no region");
+        require!(settings.quadrant.is_none(), "quadrant needs an example picture, not paint or vectors");
+    }
+    let region = cells.or_else(|| settings.region.clone());
+    require!(region.is_none() || !settings.sub_image, "sub-image compares the whole query, so it takes no region or paint");
+    require!(region.is_some() || !settings.translate, "translate moves a region, so it needs one, or paint");
+    require!(settings.level.is_none() || settings.sub_image, "level goes with sub-image");
+    let last = schema.levels() - 1;
+    if let Some(level) = settings.level {
+        require!((1..=last).contains(&level), "the quadrants of this database are at levels 1 to {last}, not {level}");
+    }
+    if let Some(nodes) = &region {
+        require!(!nodes.is_empty(), "the region has no nodes");
+        for node in nodes {
+            require!(node.level() <= last, "the database has {} levels, so it has no node {node}", last + 1);
+        }
+        // Among nodes sorted as text, one that contains others comes right before the first of them.
+        for (a, b) in nodes.iter().sorted_by_cached_key(ToString::to_string).tuple_windows() {
+            require!(a != b, "the node {a} is given twice");
+            require!(!a.contains(*b), "the nodes {a} and {b} overlap");
+        }
+    }
+    Ok(region)
+}
+
+/// A feature that is compared.
+struct Compared<'a> {
+    position: usize,
+    spec: &'a FeatureSpec,
+    weight: f64,
+    measure: Measure,
+}
+
+fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> {
+    let settings = &query.settings;
+    let painted = matches!(query.example, Example::Paint(_));
+    let has_means = |spec: &FeatureSpec| matches!(Builtin::named(spec.name()), Some(Builtin::Colour | Builtin::Mean));
+    let mut chosen: Vec<_> = settings.features.iter().map(|(name, weight)| Ok((schema.position(name)?, *weight))).collect::<Result<_>>()?;
+    require!(chosen.iter().map(|(position, _)| position).all_unique(), "a feature is given twice");
+    if chosen.is_empty() {
+        let paintable = schema.features().iter().position(has_means).filter(|_| painted);
+        chosen.push((paintable.unwrap_or(schema.primary()), 1.0));
+    }
+    let heaviest = check_weights("feature", chosen.iter().map(|(_, weight)| *weight))?;
+    chosen.retain(|(_, weight)| *weight > 0.0);
+    let single = settings.dimension_weights.is_some() || matches!(query.example, Example::Paint(_) | Example::Vectors(_));
+    require!(chosen.len() == 1 || !single, "paint, vectors and weights per dimension go with one feature only");
+    let compare = |(position, weight): (usize, f64)| {
+        let spec = &schema.features()[position];
+        require!(!painted || has_means(spec), "paint needs the feature colour or mean, not {}", spec.name());
+        let dims = if painted { 3 } else { spec.dims() };
+        let mut weights = settings.dimension_weights.clone().unwrap_or_else(|| vec![1.0; dims]);
+        require!(weights.len() == dims, "{} weights per dimension are given, but {dims} are needed", weights.len());
+        check_weights("dimension", weights.iter().copied())?;
+        weights.resize(spec.dims(), 0.0);
+        Ok(Compared { position, spec, weight: weight / heaviest, measure: Measure::new(settings.metric, &weights) })
+    };
+    chosen.into_iter().map(compare).collect()
+}
+
+/// Returns the largest.
+fn check_weights(what: &str, weights: impl Iterator<Item = f64>) -> Result<f64> {
+    let mut largest = 0.0_f64;
+    for weight in weights {
+        require!(weight >= 0.0 && weight.is_finite(), "a {what}'s weight is a number of at least 0, not {weight}");
+        largest = largest.max(weight);
+    }
+    require!(largest > 0.0, "every {what}'s weight is zero");
+    Ok(largest)
+}
+
+/// The query's nodes that count, each with its weight and threshold.
+fn weighted_nodes(settings: &Settings, schema: &Schema, region: Option<&[Node]>, features: &[Compared]) -> Result<Vec<(Node, f64, f64)>> {
+    let levels = usize::from(schema.levels());
+    if let Some(weights) = &settings.level_weights {
+        require!(weights.len() == levels, "{} weights are given, but the database has {levels} levels", weights.len());
+        check_weights("level", weights.iter().copied())?;
+    }
+    let thresholds = settings.level_thresholds.len();
+    require!(thresholds <= levels, "{thresholds} thresholds are given, but the database has {levels} levels");
+    for &node in region.unwrap_or_default() {
+        let covered = features.iter().any(|feature| feature.spec.covers(node));
+        require!(covered, "there is no node {node} in {}", features.iter().map(|feature| feature.spec).join(" or "));
+    }
+    let nodes = region.map_or_else(|| (0..schema.levels()).flat_map(Node::all_at).collect(), <[_]>::to_vec);
+    let weight = |node: Node| settings.level_weights.as_ref().map_or(node.default_weight(), |weights| weights[usize::from(node.level())]);
+    let mut nodes = nodes.into_iter().map(|node| (node, weight(node), f64::INFINITY)).collect_vec();
+    let position = |nodes: &[(Node, f64, f64)], node: Node| {
+        nodes.iter().position(|own| own.0 == node).ok_or_else(|| invalid!("the node {node} is not among those compared"))
+    };
+    for &(node, weight) in &settings.node_weights {
+        let position = position(&nodes, node)?;
+        nodes[position].1 = weight;
+    }
+    let heaviest = check_weights("node", nodes.iter().map(|node| node.1))?;
+    // Scaling by a power of two keeps sums in range without changing any digit of the result.
+    let scale = heaviest.log2().ceil().clamp(-1000.0, 1000.0).exp2();
+    nodes.iter_mut().for_each(|node| node.1 /= scale);
+    nodes.retain(|node| node.1 > 0.0);
+    for &(node, threshold) in &settings.node_thresholds {
+        let position = position(&nodes, node)?;
+        nodes[position].2 = threshold;
+    }
+    Ok(nodes)
+}
+
+/// Makes placements of one transform's terms.
+struct Layout<'a> {
+    settings: &'a Settings,
+    features: &'a [Compared<'a>],
+    transform: Transform,
+}
+
+impl<'a> Layout<'a> {
+    /// The terms that meet a stored node, if every feature has one.
+    fn place(&self, terms: impl IntoIterator<Item = Term<'a>>) -> Option<Placement<'a>> {
+        let spec = |term: &Term| self.features.iter().find(|feature| feature.position == term.feature).map(|feature| feature.spec);
+        let mut terms = terms.into_iter().filter(|term| spec(term).is_some_and(|spec| spec.covers(term.node))).collect_vec();
+        for feature in self.features {
+            let own = |term: &Term| term.feature == feature.position;
+            let total = terms.iter().filter(|term| own(term)).map(|term| term.weight).reduce(|a, b| a + b)?;
+            if self.features.len() > 1 {
+                terms.iter_mut().filter(|term| own(term)).for_each(|term| term.weight *= feature.weight / total);
+            }
+        }
+        let mut placement = Placement::new(terms, self.transform);
+        placement.level_thresholds = &self.settings.level_thresholds;
+        Some(placement)
+    }
+
+    fn inside(&self, terms: &[Term<'a>], quadrant: Node) -> Option<Placement<'a>> {
+        let shallow = terms.iter().filter(|term| term.node.level() + quadrant.level() < Node::MAX_LEVELS);
+        let mut placement = self.place(shallow.map(|term| Term { node: quadrant.join(term.node), ..term.clone() }))?;
+        placement.quadrant = Some(quadrant);
+        Some(placement)
+    }
+}
+
+/// The moves, in cells of the coarsest term's grid, that keep all terms in the picture: none first,
+/// then row by row. Each comes with that grid's level.
+fn shifts(terms: &[Term]) -> impl Iterator<Item = (u8, i32, i32)> + use<> {
+    let level = terms.iter().map(|term| term.node.level()).min().unwrap_or(0);
+    let range = |axis: fn((u32, u32)) -> u32| {
+        let cells = terms.iter().map(|term| (axis(term.node.cell()) >> (term.node.level() - level)) as i32);
+        let (first, last) = cells.minmax().into_option().unwrap_or_default();
+        -first..(1 << level) - last
+    };
+    let moves = range(|cell| cell.1).cartesian_product(range(|cell| cell.0)).filter(|&shift| shift != (0, 0));
+    [(0, 0)].into_iter().chain(moves).map(move |(down, across)| (level, across, down))
+}
+
+fn shifted<'a>(term: &Term<'a>, (grid, across, down): (u8, i32, i32)) -> Term<'a> {
+    let ((x, y), level) = (term.node.cell(), term.node.level());
+    let moved = |cell: u32, by: i32| cell.wrapping_add_signed(by << (level - grid));
+    Term { node: Node::from_cell(level, moved(x, across), moved(y, down)), ..term.clone() }
+}

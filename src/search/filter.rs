@@ -1,0 +1,137 @@
+//! Filters: the steps that rule rows out for a placement, level by level.
+
+use itertools::Itertools;
+
+use super::placement::{Placement, Term};
+use crate::kernel::{Combine, Lane, Probe, Register, Step};
+use crate::model::{Column, Content, Node, Schema, summarise};
+
+/// A summary is read only if it stands for at least this share of the weight still to come.
+const USEFUL_SHARE: f64 = 0.3;
+
+/// The bound that one node's summary gives on the terms at and below that node.
+pub(super) struct Summary<'a> {
+    pub top: &'a Term<'a>,
+    pub vector: Vec<u8>,
+    pub weight: f64,
+    pub slack: f64,
+}
+
+impl<'a> Summary<'a> {
+    /// A summary weighs its nodes by default, so it bounds the largest multiple of those weights
+    /// that the placement's own contain. That is none unless every node below `top` has a term.
+    pub fn of(schema: &Schema, placement: &'a Placement<'a>, top: &'a Term<'a>) -> Option<Summary<'a>> {
+        let spec = &schema.features()[top.feature];
+        let depths = spec.levels().end() - top.node.level();
+        let below = placement.terms.iter().filter(|term| term.feature == top.feature && top.node.contains(term.node));
+        if depths == 0 || below.clone().count() < (0..=depths).map(Node::count_at).sum() {
+            return None;
+        }
+        let multiple = below.clone().map(|term| placement.share(term) / term.node.default_weight()).fold(f64::MAX, f64::min);
+        let weight = multiple * top.node.default_weight() * f64::from(depths + 1);
+        let (vector, slack) = top.measure.round_summary(&summarise(spec.dims(), below.map(|term| (term.node, &*term.vector))));
+        Some(Summary { top, vector, weight, slack: slack * weight })
+    }
+}
+
+/// A step, the column that it reads, and the stage that it belongs to.
+pub(super) struct Pass<'a> {
+    pub step: Step<'a>,
+    pub column: Column,
+    pub stage: usize,
+}
+
+pub(super) struct Filter<'a> {
+    /// The last one leaves each row's whole bound settled.
+    pub passes: Vec<Pass<'a>>,
+    /// The positions of the placements that a surviving row may match.
+    pub placements: Vec<usize>,
+    /// No match is further than this.
+    pub ceiling: f64,
+}
+
+fn lane<'a>(placement: &Placement, term: &'a Term) -> Lane<'a> {
+    Lane { node: term.node, vector: &term.vector, weight: placement.share(term), limit: placement.limit(term) }
+}
+
+impl<'a> Filter<'a> {
+    /// Without `look_ahead` it has only the paper's cumulative bounds.
+    pub fn new(schema: &Schema, placements: &'a [Placement<'a>], position: usize, look_ahead: bool) -> Filter<'a> {
+        let placement = &placements[position];
+        let levels = placement.terms.iter().map(|term| term.node.level()).minmax().into_option();
+        let (top, bottom) = levels.unwrap_or_default();
+        let stage_of = |level: u8| 1 + usize::from(level > top) + usize::from(level > top && level >= bottom);
+        let (mut passes, mut settled) = (Vec::new(), None);
+        for level in top..=bottom {
+            let at_level = placement.terms.iter().filter(|term| term.node.level() == level);
+            let to_come: f64 = placement.terms.iter().filter(|term| term.node.level() >= level).map(|term| placement.share(term)).sum();
+            let mut summaries = at_level.clone().filter(|_| look_ahead).filter_map(|term| Summary::of(schema, placement, term)).collect_vec();
+            if summaries.iter().map(|summary| summary.weight).sum::<f64>() < USEFUL_SHARE * to_come {
+                summaries.clear();
+            }
+            let (mut from, mut slack) = (settled, 0.0);
+            let mut groups = summaries.chunk_by(|a, b| a.top.feature == b.top.feature).peekable();
+            while let Some(group) = groups.next() {
+                let lanes = group.iter().map(|summary| Lane {
+                    node: summary.top.node,
+                    vector: &summary.vector,
+                    weight: summary.weight,
+                    limit: f64::INFINITY,
+                });
+                let probe = Probe::new(group[0].top.measure.gauge(), Combine::Sum, lanes);
+                let to = groups.peek().map(|_| Register::Ahead);
+                slack += group.iter().map(|summary| summary.slack).sum::<f64>();
+                let column = Column::new(group[0].top.feature, level, Content::Summary);
+                passes.push(Pass { step: Step { probe, from, to, slack }, column, stage: stage_of(level) });
+                from = to;
+            }
+            let stage = stage_of(level + u8::from(!summaries.is_empty()));
+            for group in at_level.collect_vec().chunk_by(|a, b| a.feature == b.feature) {
+                let probe = Probe::new(group[0].measure.gauge(), Combine::Sum, group.iter().map(|term| lane(placement, term)));
+                let step = Step { probe, from: settled, to: Some(Register::Settled), slack: 0.0 };
+                passes.push(Pass { step, column: Column::new(group[0].feature, level, Content::Vector), stage });
+                settled = Some(Register::Settled);
+            }
+        }
+        Filter { passes, placements: vec![position], ceiling: placement.ceiling() }
+    }
+
+    /// One filter for a group from [`scan_groups`], which reads each tile once for all of them.
+    pub fn shared(schema: &Schema, placements: &'a [Placement<'a>], group: &[usize], look_ahead: bool) -> Filter<'a> {
+        if let &[position] = group {
+            return Filter::new(schema, placements, position, look_ahead);
+        }
+        let members = || group.iter().map(|&position| &placements[position]);
+        let lanes = members().map(|placement| lane(placement, &placement.terms[0])).sorted_by_key(|lane| lane.node);
+        let term = &placements[group[0]].terms[0];
+        let probe = Probe::new(term.measure.gauge(), Combine::Least, lanes);
+        let step = Step { probe, from: None, to: Some(Register::Settled), slack: 0.0 };
+        let passes = vec![Pass { step, column: Column::new(term.feature, term.node.level(), Content::Vector), stage: 1 }];
+        Filter { passes, placements: group.to_vec(), ceiling: members().map(Placement::ceiling).fold(0.0, f64::max) }
+    }
+}
+
+/// The placements in groups that a scan can test at once: single terms on different nodes of one tile.
+pub(super) fn scan_groups(placements: &[Placement]) -> Vec<Vec<usize>> {
+    if placements.len() == 1 {
+        return vec![vec![0]];
+    }
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut open = std::collections::HashMap::new();
+    for (position, placement) in placements.iter().enumerate() {
+        let [term] = &placement.terms[..] else {
+            groups.push(vec![position]);
+            continue;
+        };
+        let tile = (term.feature, std::ptr::from_ref(term.measure), term.node.level(), term.node.index() / crate::model::tile::LANES);
+        let has_room = |group: &usize| groups[*group].iter().all(|&member| placements[member].terms[0].node != term.node);
+        match open.get(&tile).copied().filter(has_room) {
+            Some(group) => groups[group].push(position),
+            None => {
+                open.insert(tile, groups.len());
+                groups.push(vec![position]);
+            }
+        }
+    }
+    groups
+}

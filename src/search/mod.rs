@@ -1,0 +1,23 @@
+//! Searching borrowed segments and lines.
+//!
+//! A [`Query`] compiles to placements, each a list of terms. An image's distance is the least over
+//! the placements. Lines and filters only ever rule out rows by lower bounds, and whatever is left
+//! gets the exact distance, so every plan returns what a brute-force scan would.
+
+mod best;
+mod compile;
+mod example;
+mod executor;
+mod explain;
+mod filter;
+mod options;
+mod placement;
+mod planner;
+mod query;
+mod route;
+
+pub(crate) use compile::search;
+pub(crate) use executor::Source;
+pub use explain::{Explanation, Stage};
+pub use planner::Plan;
+pub use query::Query;

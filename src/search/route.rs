@@ -1,0 +1,97 @@
+//! Stage 1(a): the lines that can hold a match for one placement.
+//!
+//! A route walks one keyspace for each of the placement's topmost nodes. A row that none has
+//! reached is at least the sum of their frontiers away, so the route ends when that sum passes the
+//! threshold. It never intersects the keyspaces' candidates.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::filter::Summary;
+use super::placement::{Placement, Term};
+use crate::error::Result;
+use crate::kernel::{Cpu, Sieve, Target};
+use crate::model::{Content, Schema, tile};
+use crate::store::Row;
+use crate::tree::{Aim, Checkpoint, Keyspace, Lookahead, Walk};
+
+pub(super) struct Route<'a> {
+    walks: Vec<Walk<'a>>,
+    turn: usize,
+    /// The rows handed over so far.
+    pub rows: usize,
+    /// Whether each line's rows are stored side by side.
+    pub contiguous: bool,
+}
+
+impl<'a> Route<'a> {
+    pub fn new(cpu: Cpu, schema: &Schema, checkpoint: &'a Checkpoint, placement: &'a Placement<'a>, paper: bool) -> Route<'a> {
+        let mut tops: Vec<&Term> = Vec::new();
+        for term in &placement.terms {
+            if !tops.iter().any(|top| top.feature == term.feature && top.node.contains(term.node)) {
+                tops.push(term);
+            }
+        }
+        let mut tops = tops.into_iter().map(|term| (term, Keyspace::new(schema, term.feature, term.node))).collect_vec();
+        // Rows in stored order are read so much faster that no other keyspace's help is worth it.
+        if let Some(&root) = tops.iter().find(|(term, keyspace)| keyspace.orders_rows && term.node.level() == 0) {
+            tops = vec![root];
+        }
+        let contiguous = matches!(tops[..], [(_, keyspace)] if keyspace.orders_rows);
+        let walk = |(term, keyspace): (&'a Term<'a>, Keyspace)| {
+            let summary = Summary::of(schema, placement, term).filter(|_| !paper);
+            let (mut weight, mut limit) = (placement.share(term), placement.limit(term));
+            if paper && !term.measure.is_euclidean() {
+                (weight, limit) = (0.0, f64::INFINITY);
+            }
+            // Lines that cluster summaries box the node's own vector too loosely to add anything.
+            if keyspace.clusters == Content::Summary && summary.as_ref().is_some_and(|summary| summary.weight > 2.0 * weight) {
+                weight = 0.0;
+            }
+            let lookahead = summary.map(|Summary { vector, weight, slack, .. }| Lookahead {
+                target: Target::splat(&vector),
+                weight: weight as f32,
+                slack: slack as f32,
+            });
+            let (gauge, target) = (term.measure.gauge(), Target::splat(&term.vector));
+            let aim = Aim { gauge, target, weight: weight as f32, limit: Sieve::cutoff(limit), lookahead, spheres: paper };
+            Walk::new(cpu, checkpoint.lines(keyspace), aim)
+        };
+        Route { walks: tops.into_iter().map(walk).collect(), turn: 0, rows: 0, contiguous }
+    }
+
+    /// Hands over at least `wanted` more rows, or all that are left within `threshold`.
+    /// Returns whether any may be left.
+    pub fn advance(&mut self, threshold: f64, wanted: usize, mut each: impl FnMut(Range<Row>)) -> Result<bool> {
+        let (cutoff, goal) = (Sieve::cutoff(threshold).min(f32::MAX), self.rows.saturating_add(wanted));
+        while self.rows < goal {
+            let frontier: f32 = self.walks.iter().map(Walk::frontier).sum();
+            if frontier > cutoff {
+                return Ok(false);
+            }
+            let walk = &mut self.walks[self.turn];
+            let others = frontier - walk.frontier();
+            let (first, mask) = walk.advance(cutoff - others, self.contiguous)?;
+            for lane in tile::lanes(mask) {
+                walk.lines.runs(first + lane, |run| {
+                    self.rows += run.len();
+                    each(run);
+                })?;
+            }
+            if mask != 0 {
+                self.turn = (self.turn + 1) % self.walks.len();
+            }
+        }
+        Ok(true)
+    }
+
+    /// About how many times over the route hands over the covered rows before it ends.
+    pub fn estimate(&self, threshold: f64) -> Result<f64> {
+        const STEPS: usize = 256;
+        let samples: Vec<_> = self.walks.iter().map(Walk::sample).try_collect()?;
+        let frontier = |step: usize| samples.iter().map(|sample| sample[step * sample.len() / STEPS]).sum::<f32>();
+        let steps = (0..STEPS).take_while(|&step| frontier(step) <= Sieve::cutoff(threshold)).count();
+        Ok((steps * self.walks.len()) as f64 / STEPS as f64)
+    }
+}

@@ -1,0 +1,104 @@
+//! The names of a database's files.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+const MANIFEST: &str = "MANIFEST";
+const NEW_MANIFEST: &str = "MANIFEST.new";
+const LOCK: &str = "LOCK";
+const SEGMENTS: &str = "segments";
+const TREES: &str = "tree";
+const CHECKPOINT_PREFIX: &str = "lines-";
+
+/// A database's folder. Segments, checkpoints and trees draw their numbers from one counter.
+#[derive(Clone, Debug)]
+pub(crate) struct Folder(PathBuf);
+
+impl Folder {
+    /// The path is made absolute, so that a later change of working folder does no harm.
+    pub fn new(path: &Path) -> Result<Folder> {
+        std::path::absolute(path).map(Folder).map_err(Error::at(path))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn manifest(&self) -> PathBuf {
+        self.0.join(MANIFEST)
+    }
+
+    pub fn new_manifest(&self) -> PathBuf {
+        self.0.join(NEW_MANIFEST)
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.0.join(LOCK)
+    }
+
+    pub fn segments(&self) -> PathBuf {
+        self.0.join(SEGMENTS)
+    }
+
+    pub fn segment(&self, number: u64) -> PathBuf {
+        self.segments().join(number.to_string())
+    }
+
+    pub fn trees(&self) -> PathBuf {
+        self.0.join(TREES)
+    }
+
+    pub fn tree(&self, number: u64) -> PathBuf {
+        self.trees().join(number.to_string())
+    }
+
+    pub fn checkpoint(&self, number: u64) -> PathBuf {
+        self.0.join(format!("{CHECKPOINT_PREFIX}{number}"))
+    }
+
+    /// The numbers of the segment files that are there.
+    pub fn segment_numbers(&self) -> Result<Vec<u64>> {
+        Ok(numbered(&self.segments(), "")?.into_iter().map(|(number, _)| number).collect())
+    }
+
+    /// Every segment, checkpoint and tree that is there, named by a manifest or not.
+    pub fn numbered_files(&self) -> Result<Vec<(u64, PathBuf)>> {
+        Ok([numbered(&self.segments(), "")?, numbered(&self.trees(), "")?, numbered(&self.0, CHECKPOINT_PREFIX)?].concat())
+    }
+
+    /// Why there is no manifest. A folder with only what a cut-short creation leaves has no database.
+    pub(super) fn explain_absence(&self) -> Error {
+        let names = match names(&self.0) {
+            Ok(names) => names,
+            Err(_) if self.0.is_file() => return Error::NotADatabase(self.0.clone()),
+            Err(error) => return error,
+        };
+        let has = |name: &str| names.iter().any(|found| found == name);
+        // A manifest that is there by now was written a moment ago, by the database's creator.
+        let ours = |name: &String| [LOCK, NEW_MANIFEST, MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str());
+        if has(MANIFEST) || names.iter().all(ours) {
+            Error::NoDatabase(self.0.clone())
+        } else if has(LOCK) && has(SEGMENTS) {
+            Error::damaged(&self.manifest(), "it is missing")
+        } else {
+            Error::NotADatabase(self.0.clone())
+        }
+    }
+}
+
+/// A missing folder has no names.
+fn names(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(Error::at(folder))?,
+    };
+    entries.map(|entry| Ok(entry.map_err(Error::at(folder))?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+fn numbered(folder: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>> {
+    let number = |name: &String| Some((name.strip_prefix(prefix)?.parse().ok()?, folder.join(name)));
+    Ok(names(folder)?.iter().filter_map(number).collect())
+}

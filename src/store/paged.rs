@@ -1,0 +1,262 @@
+//! Immutable files of sections, with a CRC for each page that is checked on first use.
+//!
+//! The layout is the sections, the pages' CRCs, a footer, the footer's CRC and its length.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memmap2::Mmap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Disk, FileEntry, NewFile, codec};
+use crate::error::{Error, Result};
+use crate::kernel::Checked;
+
+const PAGE: usize = 4096;
+const SECTION_ALIGNMENT: usize = 64;
+/// Writes of this size and alignment let the system cache the file in huge pages.
+const WRITE_BYTES: usize = 2 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Footer<M> {
+    /// The bytes that the pages cover.
+    body_len: usize,
+    table_crc: u32,
+    /// Each section's start and length.
+    sections: Vec<(usize, usize)>,
+    meta: M,
+}
+
+pub(crate) struct PagedWriter<'a> {
+    disk: &'a Disk,
+    path: PathBuf,
+    number: u64,
+    file: Box<dyn NewFile>,
+    buffer: Vec<u8>,
+    written: usize,
+    table: Vec<u8>,
+    sections: Vec<(usize, usize)>,
+    section_start: usize,
+}
+
+impl<'a> PagedWriter<'a> {
+    pub fn create(disk: &'a Disk, path: PathBuf, number: u64) -> Result<PagedWriter<'a>> {
+        let file = disk.create(&path)?;
+        let (buffer, table, sections) = Default::default();
+        Ok(PagedWriter { disk, path, number, file, buffer, written: 0, table, sections, section_start: 0 })
+    }
+
+    fn position(&self) -> usize {
+        self.written + self.buffer.len()
+    }
+
+    /// Adds to the current section.
+    pub fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while let Some((head, rest)) = bytes.split_at_checked(WRITE_BYTES - self.buffer.len()) {
+            self.buffer.extend_from_slice(head);
+            self.checksum_buffer();
+            self.file.write_all(&self.buffer).map_err(Error::at(&self.path))?;
+            self.written += self.buffer.len();
+            self.buffer.clear();
+            bytes = rest;
+        }
+        self.buffer.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn checksum_buffer(&mut self) {
+        self.table.extend(self.buffer.chunks(PAGE).flat_map(|page| crc32fast::hash(page).to_le_bytes()));
+    }
+
+    pub fn end_section(&mut self) -> Result<()> {
+        let end = self.position();
+        self.sections.push((self.section_start, end - self.section_start));
+        self.section_start = end.next_multiple_of(SECTION_ALIGNMENT);
+        self.write(&[0; SECTION_ALIGNMENT][..self.section_start - end])
+    }
+
+    pub fn section(&mut self, bytes: &[u8]) -> Result<()> {
+        self.write(bytes)?;
+        self.end_section()
+    }
+
+    /// Writes the footer, and makes the file and its name durable.
+    pub fn finish(mut self, meta: &impl Serialize) -> Result<FileEntry> {
+        self.checksum_buffer();
+        let (body_len, table_crc) = (self.position(), crc32fast::hash(&self.table));
+        let footer = codec::encode(&Footer { body_len, table_crc, sections: self.sections, meta });
+        let (crc, footer_len) = (crc32fast::hash(&footer), footer.len() as u32);
+        let tail = [self.buffer, self.table, codec::seal(footer), footer_len.to_le_bytes().into()].concat();
+        self.file.write_all(&tail).map_err(Error::at(&self.path))?;
+        self.disk.sync_file(&mut *self.file, &self.path)?;
+        self.path.parent().map_or(Ok(()), |parent| self.disk.sync(parent))?;
+        Ok(FileEntry { number: self.number, len: (self.written + tail.len()) as u64, crc })
+    }
+}
+
+/// A mapped file.
+#[derive(Debug)]
+pub(crate) struct Paged {
+    path: PathBuf,
+    map: Mmap,
+    crc: u32,
+    body_len: usize,
+    table_crc: u32,
+    sections: Vec<(usize, usize)>,
+    /// A bit for each page whose CRC has been found right.
+    checked: Box<[AtomicU64]>,
+}
+
+impl Paged {
+    /// Maps a file and reads its footer. It must be the file that `expected` describes, if given.
+    pub fn open<M: DeserializeOwned>(path: PathBuf, expected: Option<FileEntry>) -> Result<(Paged, M)> {
+        let damaged = |problem: &str| Error::damaged(&path, problem);
+        let map = map(&path)?;
+        if let Some(FileEntry { len, .. }) = expected.filter(|file| file.len != map.len() as u64) {
+            return Err(damaged(&format!("it has {} bytes instead of {len}", map.len())));
+        }
+        let (rest, footer_len) = map.split_last_chunk().ok_or_else(|| damaged("it has no footer"))?;
+        let footer_start = rest.len().checked_sub(u32::from_le_bytes(*footer_len) as usize + 4);
+        let footer_start = footer_start.ok_or_else(|| damaged("its footer's length is wrong"))?;
+        let footer = codec::unseal(&rest[footer_start..]).map_err(|_| damaged("its footer's checksum is wrong"))?;
+        let crc = crc32fast::hash(footer);
+        if expected.is_some_and(|file| file.crc != crc) {
+            return Err(damaged("it is not the file that the manifest names"));
+        }
+        let Footer { body_len, table_crc, sections, meta } = codec::decode(footer).map_err(|cause| damaged(&cause))?;
+        let pages = body_len.div_ceil(PAGE);
+        let inside = |&(start, len): &(usize, usize)| start <= body_len && len <= body_len - start;
+        if body_len.checked_add(4 * pages) != Some(footer_start) || !sections.iter().all(inside) {
+            return Err(damaged("its sections do not fit it"));
+        }
+        let checked = (0..pages.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        Ok((Paged { path, map, crc, body_len, table_crc, sections, checked }, meta))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn entry(&self, number: u64) -> FileEntry {
+        FileEntry { number, len: self.map.len() as u64, crc: self.crc }
+    }
+
+    pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
+        Error::damaged(&self.path, problem)
+    }
+
+    pub fn section_count(&self) -> usize {
+        self.sections.len()
+    }
+
+    /// `position` is below [`Paged::section_count`].
+    pub fn section(&self, position: usize) -> Section<'_> {
+        let (start, len) = self.sections[position];
+        Section { file: self, start, bytes: &self.map[start..start + len], checked: &self.checked }
+    }
+
+    /// Checks every byte, those that have been used before too.
+    pub fn check_all(&self) -> Result<()> {
+        (0..self.body_len.div_ceil(PAGE)).try_for_each(|page| self.check_page(page))?;
+        let table = &self.map[self.body_len..][..4 * self.body_len.div_ceil(PAGE)];
+        if crc32fast::hash(table) == self.table_crc { Ok(()) } else { Err(self.damaged("its checksum table is wrong")) }
+    }
+
+    fn check_page(&self, page: usize) -> Result<()> {
+        let bytes = &self.map[page * PAGE..self.body_len.min((page + 1) * PAGE)];
+        if crc32fast::hash(bytes).to_le_bytes() != self.map[self.body_len + 4 * page..][..4] {
+            return Err(self.damaged(format_args!("the checksum of the page at byte {} is wrong", page * PAGE)));
+        }
+        self.checked[page / 64].fetch_or(1 << (page % 64), Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+#[allow(unsafe_code, reason = "mapping a file")]
+fn map(path: &Path) -> Result<Mmap> {
+    let file = File::open(path).map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound => Error::damaged(path, "it is missing"),
+        _ => Error::at(path)(cause),
+    })?;
+    // SAFETY: quipdb never changes or shortens a file that a manifest has named, and deleting one
+    // leaves its mappings intact. Another program that does so is a stated limit.
+    unsafe { Mmap::map(&file) }.map_err(Error::at(path))
+}
+
+/// One section of a mapped file.
+#[derive(Clone, Copy)]
+pub(crate) struct Section<'a> {
+    file: &'a Paged,
+    start: usize,
+    bytes: &'a [u8],
+    checked: &'a [AtomicU64],
+}
+
+impl<'a> Section<'a> {
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline(always)]
+    fn is_checked(&self, page: usize) -> bool {
+        self.checked.get(page / 64).is_some_and(|word| word.load(Ordering::Relaxed) >> (page % 64) & 1 != 0)
+    }
+
+    #[inline(always)]
+    pub fn read(&self, start: usize, len: usize) -> Result<&'a [u8]> {
+        if let Some(bytes) = self.bytes.get(start..start.wrapping_add(len)) {
+            let at = self.start + start;
+            if len <= PAGE && self.is_checked(at / PAGE) & self.is_checked((at + len).wrapping_sub(1) / PAGE) {
+                return Ok(bytes);
+            }
+        }
+        self.read_first_time(start, len)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_first_time(&self, start: usize, len: usize) -> Result<&'a [u8]> {
+        let bytes = self.bytes.get(start..start.wrapping_add(len));
+        let bytes = bytes.ok_or_else(|| self.file.damaged("an offset points outside its section"))?;
+        if len > 0 {
+            let pages = (self.start + start) / PAGE..(self.start + start + len).div_ceil(PAGE);
+            pages.filter(|&page| !self.is_checked(page)).try_for_each(|page| self.file.check_page(page))?;
+        }
+        Ok(bytes)
+    }
+
+    pub fn read_all(&self) -> Result<&'a [u8]> {
+        self.read(0, self.len())
+    }
+
+    /// One of an array of `N`-byte items.
+    #[inline(always)]
+    pub fn item<const N: usize>(&self, position: usize) -> Result<[u8; N]> {
+        let mut item = [0; N];
+        item.copy_from_slice(self.read(position * N, N)?);
+        Ok(item)
+    }
+
+    /// The part of this section that lies between two neighbours in an array of 64-bit offsets.
+    #[inline(always)]
+    pub fn between(&self, offsets: &Section<'a>, position: usize) -> Result<&'a [u8]> {
+        let both = offsets.read(position * 8, 16)?.as_chunks::<8>().0;
+        let (start, end) = (u64::from_le_bytes(both[0]) as usize, u64::from_le_bytes(both[1]) as usize);
+        self.read(start, end.wrapping_sub(start))
+    }
+}
+
+impl Checked for Section<'_> {
+    #[inline(always)]
+    fn get(&self, start: usize, len: usize) -> Result<&[u8]> {
+        self.read(start, len)
+    }
+
+    #[inline(always)]
+    fn unchecked(&self) -> &[u8] {
+        self.bytes
+    }
+}

@@ -1,0 +1,54 @@
+//! Posting lists: ascending rows, delta-coded, with runs of neighbours kept as one item.
+//!
+//! An item is a varint of twice the gap since the last row's successor, plus one if a second
+//! varint follows with the number of further rows in the run.
+
+use std::ops::Range;
+
+use integer_encoding::VarInt;
+
+use crate::store::Row;
+
+pub(super) fn encode(rows: &[Row]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(rows.len() * 3);
+    let mut push = |value: u64| {
+        let mut buffer = [0; 10];
+        let len = value.encode_var(&mut buffer);
+        bytes.extend_from_slice(&buffer[..len]);
+    };
+    let mut next = 0;
+    for run in rows.chunk_by(|a, b| a + 1 == *b) {
+        push(u64::from(run[0] - next) << 1 | u64::from(run.len() > 1));
+        if run.len() > 1 {
+            push(run.len() as u64 - 1);
+        }
+        next = run[0] + run.len() as Row;
+    }
+    bytes
+}
+
+/// Hands over each run. Returns `None` if the list is malformed or reaches `limit`.
+#[inline]
+pub(super) fn decode(mut bytes: &[u8], limit: Row, mut each: impl FnMut(Range<Row>)) -> Option<()> {
+    let mut next = 0;
+    while !bytes.is_empty() {
+        let item = take(&mut bytes)?;
+        let further = if item & 1 == 1 { take(&mut bytes)? } else { 0 };
+        let start = next + (item >> 1);
+        next = further.checked_add(start + 1).filter(|&end| end <= limit.into())?;
+        each(start as Row..next as Row);
+    }
+    Some(())
+}
+
+#[inline]
+fn take(bytes: &mut &[u8]) -> Option<u64> {
+    let (value, len) = u64::decode_var(bytes)?;
+    *bytes = &bytes[len..];
+    Some(value)
+}
+
+pub(super) fn rows(bytes: &[u8], limit: Row) -> Option<Vec<Row>> {
+    let mut rows = Vec::new();
+    decode(bytes, limit, |run| rows.extend(run)).map(|()| rows)
+}

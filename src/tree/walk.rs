@@ -1,0 +1,152 @@
+//! Walking a keyspace's index, nearest lines first.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use itertools::Itertools;
+
+use super::checkpoint::Lines;
+use crate::error::Result;
+use crate::kernel::{self, Cpu, Gauge, Target};
+use crate::model::Content;
+use crate::model::tile::{self, LANES};
+
+/// How many tiles of lines are looked at to estimate what a walk will cost.
+const SAMPLE_TILES: usize = 24;
+
+/// What a walk looks for. It gives each line a lower bound on its rows' share of the distance.
+pub(crate) struct Aim<'a> {
+    pub gauge: &'a Gauge,
+    /// The query's vector for the node.
+    pub target: Target,
+    pub weight: f32,
+    /// Lines further than this from `target` hold no match.
+    pub limit: f32,
+    pub lookahead: Option<Lookahead>,
+    /// Bound by the paper's spheres instead of boxes. They hold only for the default distance.
+    pub spheres: bool,
+}
+
+/// A bound on the node and all below it, from the box around its summaries.
+pub(crate) struct Lookahead {
+    pub target: Target,
+    pub weight: f32,
+    pub slack: f32,
+}
+
+impl<'a> Aim<'a> {
+    /// Plainly at one vector or one summary.
+    pub(super) fn at(gauge: &'a Gauge, content: Content, vector: &[u8]) -> Aim<'a> {
+        let target = Target::splat(vector);
+        let lookahead = (content == Content::Summary).then(|| Lookahead { target: target.clone(), weight: 1.0, slack: 0.0 });
+        let weight = if lookahead.is_some() { 0.0 } else { 1.0 };
+        Aim { gauge, target, weight, limit: f32::INFINITY, lookahead, spheres: false }
+    }
+}
+
+/// A line (depth 0), or the tile of tier `depth - 1`. Bounds are not negative, so their bits sort.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Pending {
+    bound_bits: u32,
+    depth: u32,
+    position: u32,
+}
+
+pub(crate) struct Walk<'a> {
+    cpu: Cpu,
+    pub lines: Lines<'a>,
+    aim: Aim<'a>,
+    queue: BinaryHeap<Reverse<Pending>>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(cpu: Cpu, lines: Lines<'a>, aim: Aim<'a>) -> Walk<'a> {
+        let mut queue = BinaryHeap::with_capacity(4 * LANES);
+        queue.push(Reverse(Pending { bound_bits: 0, depth: lines.top_tier() + 1, position: 0 }));
+        Walk { cpu, lines, aim, queue }
+    }
+
+    /// No line that is still to come has a lower bound than this.
+    pub fn frontier(&self) -> f32 {
+        self.queue.peek().map_or(f32::INFINITY, |next| f32::from_bits(next.0.bound_bits))
+    }
+
+    /// Takes one step, forgetting for good whatever is further than `cutoff`, and returns the lines
+    /// that it reaches as the first of a tile and a mask. With `by_tile`, a tile's lines come
+    /// together: out of order, but cheaper to find and side by side in memory.
+    pub fn advance(&mut self, cutoff: f32, by_tile: bool) -> Result<(usize, u16)> {
+        let Some(Reverse(Pending { depth, position, .. })) = self.queue.pop() else { return Ok((0, 0)) };
+        let position = position as usize;
+        let Some(tier) = depth.checked_sub(1) else { return Ok((position, 1)) };
+        let bounds = self.bounds(tier, position)?;
+        let near = bounds.iter().rev().fold(0, |mask, &bound| mask << 1 | u16::from(bound <= cutoff.min(f32::MAX)));
+        if tier == 0 && by_tile {
+            return Ok((position * LANES, near));
+        }
+        for lane in tile::lanes(near) {
+            let position = (position * LANES + lane) as u32;
+            self.queue.push(Reverse(Pending { bound_bits: bounds[lane].to_bits(), depth: tier, position }));
+        }
+        Ok((0, 0))
+    }
+
+    /// The nearest line, or one about as near if many boxes overlap there.
+    pub(super) fn near_line(mut self) -> Result<usize> {
+        let mut best = (f32::INFINITY, 0);
+        let mut tiles_left = 4;
+        while let Some(Reverse(next)) = self.queue.peek().filter(|_| tiles_left > 0 && self.frontier() < best.0) {
+            if next.depth > 1 {
+                self.advance(best.0, false)?;
+                continue;
+            }
+            let tile = next.position as usize;
+            self.queue.pop();
+            for (lane, bound) in self.bounds(0, tile)?.into_iter().enumerate() {
+                best = if bound < best.0 { (bound, tile * LANES + lane) } else { best };
+            }
+            tiles_left -= 1;
+        }
+        Ok(best.1)
+    }
+
+    /// The bounds of evenly spread lines, ascending.
+    pub fn sample(&self) -> Result<Vec<f32>> {
+        let (tiles, mut sample) = (self.lines.tier_len(1), Vec::new());
+        for tile in (0..tiles).step_by(tiles.div_ceil(SAMPLE_TILES)) {
+            sample.extend(self.bounds(0, tile)?.into_iter().take(self.lines.count - tile * LANES));
+        }
+        sample.sort_unstable_by_key(|bound| bound.to_bits());
+        Ok(sample)
+    }
+
+    /// Infinite for a box that is over the limit, and for spare lanes.
+    fn bounds(&self, tier: u32, tile: usize) -> Result<[f32; LANES]> {
+        let Aim { gauge, ref target, weight, limit, ref lookahead, spheres } = self.aim;
+        let mut bounds = [0.0; LANES];
+        if spheres && tier == 0 {
+            let (centroids, radii) = self.lines.spheres(tile)?;
+            let distances = kernel::distances(self.cpu, gauge, centroids, target);
+            bounds = std::array::from_fn(|lane| (distances[lane] - radii[lane] - 1e-5).max(0.0));
+        } else if !spheres && (weight > 0.0 || limit.is_finite()) {
+            bounds = kernel::box_distances(self.cpu, gauge, self.lines.corners(Content::Vector, tier, tile)?, target);
+        }
+        bounds = bounds.map(|distance| if distance > limit { f32::INFINITY } else { distance * weight });
+        if let Some(ahead) = lookahead {
+            let corners = self.lines.corners(Content::Summary, tier, tile)?;
+            let distances = kernel::box_distances(self.cpu, gauge, corners, &ahead.target);
+            bounds = std::array::from_fn(|lane| bounds[lane].max(distances[lane] * ahead.weight - ahead.slack));
+        }
+        bounds.iter_mut().skip(self.lines.tier_len(tier) - tile * LANES).for_each(|bound| *bound = f32::INFINITY);
+        Ok(bounds)
+    }
+}
+
+impl Lines<'_> {
+    pub(super) fn nearest_centroid(&self, cpu: Cpu, gauge: &Gauge, vector: &[u8]) -> Result<usize> {
+        let (target, mut distances) = (Target::splat(vector), Vec::with_capacity(self.count + LANES));
+        for tile in 0..self.tier_len(1) {
+            distances.extend(kernel::distances(cpu, gauge, self.spheres(tile)?.0, &target));
+        }
+        Ok(distances[..self.count].iter().position_min_by(|a, b| a.total_cmp(b)).unwrap_or(0))
+    }
+}
