@@ -117,22 +117,40 @@ impl Gauge {
 
     /// The raw distances from a tile's lanes to a target's.
     #[inline(always)]
-    pub(super) fn to_tile<S: Simd, const FORM: u8>(&self, simd: S, tile: &[u8], target: &Target) -> f32x16<S> {
+    pub(super) fn to_tile<S: Simd, const FORM: u8>(
+        &self,
+        simd: S,
+        tile: &[u8],
+        target: &Target,
+    ) -> f32x16<S> {
         let dims = self.dims_in::<FORM>();
         let (tile, target) = (&tile[..dims * LANES], &target.0[..dims.div_ceil(2)]);
-        self.length::<S, FORM>(simd, #[inline(always)] |pair| load(simd, tile, pair) - target[pair].load(simd))
+        self.length::<S, FORM>(
+            simd,
+            #[inline(always)]
+            |pair| load(simd, tile, pair) - target[pair].load(simd),
+        )
     }
 
     /// The raw distances from sixteen boxes, as a tile of low corners and one of high, to a target.
     #[inline(always)]
-    pub(super) fn to_boxes<S: Simd, const FORM: u8>(&self, simd: S, corners: &[u8], target: &Target) -> f32x16<S> {
+    pub(super) fn to_boxes<S: Simd, const FORM: u8>(
+        &self,
+        simd: S,
+        corners: &[u8],
+        target: &Target,
+    ) -> f32x16<S> {
         let dims = self.dims_in::<FORM>();
         let (low, high) = corners[..2 * dims * LANES].split_at(dims * LANES);
         let target = &target.0[..dims.div_ceil(2)];
-        self.length::<S, FORM>(simd, #[inline(always)] |pair| {
-            let point = target[pair].load(simd);
-            point.max(load(simd, low, pair)).min(load(simd, high, pair)) - point
-        })
+        self.length::<S, FORM>(
+            simd,
+            #[inline(always)]
+            |pair| {
+                let point = target[pair].load(simd);
+                point.max(load(simd, low, pair)).min(load(simd, high, pair)) - point
+            },
+        )
     }
 
     #[inline(always)]

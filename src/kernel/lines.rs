@@ -18,7 +18,12 @@ pub(crate) fn distances(cpu: Cpu, gauge: &Gauge, tile: &[u8], target: &Target) -
 /// The distance from `target` to each of sixteen boxes: a tile of low corners, then one of high.
 pub(crate) fn box_distances(cpu: Cpu, gauge: &Gauge, corners: &[u8], target: &Target) -> [f32; LANES] {
     #[inline(always)]
-    fn kernel<S: Simd, const FORM: u8>(simd: S, gauge: &Gauge, corners: &[u8], target: &Target) -> [f32; LANES] {
+    fn kernel<S: Simd, const FORM: u8>(
+        simd: S,
+        gauge: &Gauge,
+        corners: &[u8],
+        target: &Target,
+    ) -> [f32; LANES] {
         (gauge.to_boxes::<S, FORM>(simd, corners, target) * gauge.scale).into()
     }
     run!(cpu, gauge, kernel(gauge, corners, target))
@@ -27,7 +32,12 @@ pub(crate) fn box_distances(cpu: Cpu, gauge: &Gauge, corners: &[u8], target: &Ta
 /// The position of the nearest centroid to each vector of a tile; the first wins a tie.
 pub(crate) fn nearest(cpu: Cpu, gauge: &Gauge, tile: &[u8], centroids: &[Target]) -> [u32; LANES] {
     #[inline(always)]
-    fn kernel<S: Simd, const FORM: u8>(simd: S, gauge: &Gauge, tile: &[u8], centroids: &[Target]) -> [u32; LANES] {
+    fn kernel<S: Simd, const FORM: u8>(
+        simd: S,
+        gauge: &Gauge,
+        tile: &[u8],
+        centroids: &[Target],
+    ) -> [u32; LANES] {
         let (mut least, mut winner) = (f32x16::splat(simd, f32::INFINITY), u32x16::splat(simd, 0));
         for (position, centroid) in centroids.iter().enumerate() {
             let distance = gauge.to_tile::<S, FORM>(simd, tile, centroid);

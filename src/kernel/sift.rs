@@ -73,7 +73,11 @@ pub(crate) struct Probe<'a> {
 
 impl<'a> Probe<'a> {
     /// `nodes` are distinct, of one level, and in order.
-    pub fn new<'n>(gauge: &'a Gauge, combine: Combine, nodes: impl IntoIterator<Item = Lane<'n>>) -> Probe<'a> {
+    pub fn new<'n>(
+        gauge: &'a Gauge,
+        combine: Combine,
+        nodes: impl IntoIterator<Item = Lane<'n>>,
+    ) -> Probe<'a> {
         let mut probe = Probe { gauge, level: 0, combine, tiles: Vec::new() };
         // An unused lane adds nothing to a sum, and is always over its limit in a minimum.
         let unused = if combine == Combine::Sum { f32::INFINITY } else { -1.0 };
@@ -82,7 +86,12 @@ impl<'a> Probe<'a> {
             let position = node.index() / LANES;
             if probe.tiles.last().is_none_or(|tile| tile.position != position) {
                 let target = Target::zero(gauge.dims());
-                probe.tiles.push(ProbeTile { position, target, weights: [0.0; LANES], limits: [unused; LANES] });
+                probe.tiles.push(ProbeTile {
+                    position,
+                    target,
+                    weights: [0.0; LANES],
+                    limits: [unused; LANES],
+                });
             }
             let last = probe.tiles.len() - 1;
             let tile = &mut probe.tiles[last];
@@ -173,7 +182,13 @@ impl Sieve {
 }
 
 #[inline(always)]
-fn sift_level<S: Simd, const FORM: u8>(simd: S, sieve: &mut Sieve, step: &Step, column: &impl Checked, cutoff: f32) -> Result<()> {
+fn sift_level<S: Simd, const FORM: u8>(
+    simd: S,
+    sieve: &mut Sieve,
+    step: &Step,
+    column: &impl Checked,
+    cutoff: f32,
+) -> Result<()> {
     let reader = Reader::<S, _, FORM> { simd, probe: &step.probe, column };
     let Sieve { blocks, registers } = sieve;
     for &block in blocks.iter().take(PREFETCH_BLOCKS) {
@@ -224,8 +239,13 @@ impl<S: Simd, C: Checked, const FORM: u8> Reader<'_, S, C, FORM> {
         let first = self.first_tile(block);
         match self.probe.level {
             0 => self.prefetch_tile(first),
-            1 if block.mask.is_power_of_two() => self.prefetch_tile(first + block.mask.trailing_zeros() as usize / 4),
-            1 => (0..4).for_each(#[inline(always)] |quad| self.prefetch_tile(first + quad)),
+            1 if block.mask.is_power_of_two() => {
+                self.prefetch_tile(first + block.mask.trailing_zeros() as usize / 4)
+            }
+            1 => (0..4).for_each(
+                #[inline(always)]
+                |quad| self.prefetch_tile(first + quad),
+            ),
             level => {
                 for row in lanes(block.mask) {
                     for tile in &self.probe.tiles {
@@ -259,8 +279,12 @@ impl<S: Simd, C: Checked, const FORM: u8> Reader<'_, S, C, FORM> {
             }
             1 => {
                 let tiles = self.column.get(first * size, 4 * size)?;
-                let front = self.fold(self.weigh(tiles, &probe_tiles[0]), self.weigh(&tiles[size..], &probe_tiles[0]));
-                let back = self.fold(self.weigh(&tiles[2 * size..], &probe_tiles[0]), self.weigh(&tiles[3 * size..], &probe_tiles[0]));
+                let front = self
+                    .fold(self.weigh(tiles, &probe_tiles[0]), self.weigh(&tiles[size..], &probe_tiles[0]));
+                let back = self.fold(
+                    self.weigh(&tiles[2 * size..], &probe_tiles[0]),
+                    self.weigh(&tiles[3 * size..], &probe_tiles[0]),
+                );
                 Ok(self.fold(front, back))
             }
             level => {
@@ -289,7 +313,10 @@ impl<S: Simd, C: Checked, const FORM: u8> Reader<'_, S, C, FORM> {
     fn weigh(&self, tile: &[u8], probe: &ProbeTile) -> f32x16<S> {
         let raw = self.probe.gauge.to_tile::<S, FORM>(self.simd, tile, &probe.target);
         let over = raw.simd_gt(f32x16::from_slice(self.simd, &probe.limits));
-        over.select(f32x16::splat(self.simd, f32::INFINITY), raw * f32x16::from_slice(self.simd, &probe.weights))
+        over.select(
+            f32x16::splat(self.simd, f32::INFINITY),
+            raw * f32x16::from_slice(self.simd, &probe.weights),
+        )
     }
 
     #[inline(always)]

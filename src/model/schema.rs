@@ -1,5 +1,8 @@
 //! What a database stores for each picture.
 
+use std::fmt;
+
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Builtin, FeatureSpec, Node};
@@ -112,5 +115,12 @@ impl Schema {
 impl Default for Schema {
     fn default() -> Schema {
         Schema::new(3, []).expect("the built-in features are valid")
+    }
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} levels of {}", self.levels, self.features.iter().format(" and "))?;
+        self.lines.map_or(Ok(()), |lines| write!(f, ", in {lines} lines"))
     }
 }

@@ -34,7 +34,14 @@ pub(super) struct Best<'a> {
 impl<'a> Best<'a> {
     pub fn new(view: &'a View, limit: Limit) -> Best<'a> {
         let Limit { nearest, within } = limit;
-        Best { view, nearest, threshold: within, last_key: None, hits: Vec::new(), tighten_at: nearest.min(1 << 20) }
+        Best {
+            view,
+            nearest,
+            threshold: within,
+            last_key: None,
+            hits: Vec::new(),
+            tighten_at: nearest.min(1 << 20),
+        }
     }
 
     /// No row further than this can be a match.
@@ -70,7 +77,8 @@ impl<'a> Best<'a> {
             self.tighten_at = self.nearest.min(2 * len).max(len + len / 8 + 1);
             return Ok(());
         }
-        let (_, last, rest) = self.hits.select_nth_unstable_by_key(self.nearest - 1, |hit| hit.distance.to_bits());
+        let (_, last, rest) =
+            self.hits.select_nth_unstable_by_key(self.nearest - 1, |hit| hit.distance.to_bits());
         let distance = last.distance;
         if rest.iter().any(|hit| hit.distance == distance) {
             self.sort()?;
@@ -88,7 +96,10 @@ impl<'a> Best<'a> {
     fn sort(&mut self) -> Result<()> {
         self.hits.sort_unstable_by_key(|hit| hit.distance.to_bits());
         for tied in self.hits.chunk_by_mut(|a, b| a.distance == b.distance).filter(|tied| tied.len() > 1) {
-            let keyed = tied.iter().map(|hit| Ok((self.view.stored(hit.row)?.key, *hit))).collect::<Result<Vec<_>>>()?;
+            let keyed = tied
+                .iter()
+                .map(|hit| Ok((self.view.stored(hit.row)?.key, *hit)))
+                .collect::<Result<Vec<_>>>()?;
             let sorted = keyed.into_iter().sorted_unstable_by_key(|(key, _)| *key);
             tied.iter_mut().zip(sorted).for_each(|(place, (_, hit))| *place = hit);
         }

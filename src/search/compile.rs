@@ -15,7 +15,11 @@ use crate::model::{Builtin, FeatureSpec, Match, Node, Schema, Transform};
 const DEFAULT_NEAREST: usize = 10;
 
 /// Runs an exact query.
-pub(crate) fn search(source: Source, query: &Query, explanation: Option<&mut Explanation>) -> Result<Vec<Match>> {
+pub(crate) fn search(
+    source: Source,
+    query: &Query,
+    explanation: Option<&mut Explanation>,
+) -> Result<Vec<Match>> {
     let _span = tracing::debug_span!("search").entered();
     let (schema, settings) = (source.view.schema(), &query.settings);
     let limit = settings.limit()?;
@@ -27,7 +31,8 @@ pub(crate) fn search(source: Source, query: &Query, explanation: Option<&mut Exp
     for transform in settings.transforms() {
         let mut terms = Vec::new();
         for feature in &features {
-            let found = vectors.get(feature.spec, &nodes.iter().map(|node| node.0).collect_vec(), transform)?;
+            let found =
+                vectors.get(feature.spec, &nodes.iter().map(|node| node.0).collect_vec(), transform)?;
             terms.extend(nodes.iter().zip(found).filter_map(|(&(node, weight, threshold), vector)| {
                 let (node, measure) = (transform.node(node), &feature.measure);
                 Some(Term { feature: feature.position, measure, node, vector: vector?, weight, threshold })
@@ -36,9 +41,13 @@ pub(crate) fn search(source: Source, query: &Query, explanation: Option<&mut Exp
         let layout = Layout { settings, features: &features, transform };
         if settings.sub_image {
             let levels = settings.level.map_or(1..=schema.levels() - 1, |level| level..=level);
-            placements.extend(levels.flat_map(Node::all_at).filter_map(|quadrant| layout.inside(&terms, quadrant)));
+            placements
+                .extend(levels.flat_map(Node::all_at).filter_map(|quadrant| layout.inside(&terms, quadrant)));
         } else if settings.translate {
-            placements.extend(shifts(&terms).filter_map(|shift| layout.place(terms.iter().map(|term| shifted(term, shift)))));
+            placements.extend(
+                shifts(&terms)
+                    .filter_map(|shift| layout.place(terms.iter().map(|term| shifted(term, shift)))),
+            );
         } else {
             placements.extend(layout.place(terms));
         }
@@ -61,7 +70,12 @@ pub(crate) fn search(source: Source, query: &Query, explanation: Option<&mut Exp
 
 impl Settings {
     pub(crate) fn limit(&self) -> Result<Limit> {
-        let thresholds = self.node_thresholds.iter().map(|(_, most)| most).chain(&self.level_thresholds).chain(&self.within);
+        let thresholds = self
+            .node_thresholds
+            .iter()
+            .map(|(_, most)| most)
+            .chain(&self.level_thresholds)
+            .chain(&self.within);
         for threshold in thresholds.clone() {
             require!(*threshold >= 0.0, "a threshold is a distance from 0 to 1, not {threshold}");
         }
@@ -89,12 +103,18 @@ fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
         require!(settings.quadrant.is_none(), "quadrant needs an example picture, not paint or vectors");
     }
     let region = cells.or_else(|| settings.region.clone());
-    require!(region.is_none() || !settings.sub_image, "sub-image compares the whole query, so it takes no region or paint");
+    require!(
+        region.is_none() || !settings.sub_image,
+        "sub-image compares the whole query, so it takes no region or paint"
+    );
     require!(region.is_some() || !settings.translate, "translate moves a region, so it needs one, or paint");
     require!(settings.level.is_none() || settings.sub_image, "level goes with sub-image");
     let last = schema.levels() - 1;
     if let Some(level) = settings.level {
-        require!((1..=last).contains(&level), "the quadrants of this database are at levels 1 to {last}, not {level}");
+        require!(
+            (1..=last).contains(&level),
+            "the quadrants of this database are at levels 1 to {last}, not {level}"
+        );
     }
     if let Some(nodes) = &region {
         require!(!nodes.is_empty(), "the region has no nodes");
@@ -121,8 +141,13 @@ struct Compared<'a> {
 fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> {
     let settings = &query.settings;
     let painted = matches!(query.example, Example::Paint(_));
-    let has_means = |spec: &FeatureSpec| matches!(Builtin::named(spec.name()), Some(Builtin::Colour | Builtin::Mean));
-    let mut chosen: Vec<_> = settings.features.iter().map(|(name, weight)| Ok((schema.position(name)?, *weight))).collect::<Result<_>>()?;
+    let has_means =
+        |spec: &FeatureSpec| matches!(Builtin::named(spec.name()), Some(Builtin::Colour | Builtin::Mean));
+    let mut chosen: Vec<_> = settings
+        .features
+        .iter()
+        .map(|(name, weight)| Ok((schema.position(name)?, *weight)))
+        .collect::<Result<_>>()?;
     require!(chosen.iter().map(|(position, _)| position).all_unique(), "a feature is given twice");
     if chosen.is_empty() {
         let paintable = schema.features().iter().position(has_means).filter(|_| painted);
@@ -130,17 +155,30 @@ fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> 
     }
     let heaviest = check_weights("feature", chosen.iter().map(|(_, weight)| *weight))?;
     chosen.retain(|(_, weight)| *weight > 0.0);
-    let single = settings.dimension_weights.is_some() || matches!(query.example, Example::Paint(_) | Example::Vectors(_));
-    require!(chosen.len() == 1 || !single, "paint, vectors and weights per dimension go with one feature only");
+    let single = settings.dimension_weights.is_some()
+        || matches!(query.example, Example::Paint(_) | Example::Vectors(_));
+    require!(
+        chosen.len() == 1 || !single,
+        "paint, vectors and weights per dimension go with one feature only"
+    );
     let compare = |(position, weight): (usize, f64)| {
         let spec = &schema.features()[position];
         require!(!painted || has_means(spec), "paint needs the feature colour or mean, not {}", spec.name());
         let dims = if painted { 3 } else { spec.dims() };
         let mut weights = settings.dimension_weights.clone().unwrap_or_else(|| vec![1.0; dims]);
-        require!(weights.len() == dims, "{} weights per dimension are given, but {dims} are needed", weights.len());
+        require!(
+            weights.len() == dims,
+            "{} weights per dimension are given, but {dims} are needed",
+            weights.len()
+        );
         check_weights("dimension", weights.iter().copied())?;
         weights.resize(spec.dims(), 0.0);
-        Ok(Compared { position, spec, weight: weight / heaviest, measure: Measure::new(settings.metric, &weights) })
+        Ok(Compared {
+            position,
+            spec,
+            weight: weight / heaviest,
+            measure: Measure::new(settings.metric, &weights),
+        })
     };
     chosen.into_iter().map(compare).collect()
 }
@@ -149,7 +187,10 @@ fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> 
 fn check_weights(what: &str, weights: impl Iterator<Item = f64>) -> Result<f64> {
     let mut largest = 0.0_f64;
     for weight in weights {
-        require!(weight >= 0.0 && weight.is_finite(), "a {what}'s weight is a number of at least 0, not {weight}");
+        require!(
+            weight >= 0.0 && weight.is_finite(),
+            "a {what}'s weight is a number of at least 0, not {weight}"
+        );
         largest = largest.max(weight);
     }
     require!(largest > 0.0, "every {what}'s weight is zero");
@@ -157,23 +198,44 @@ fn check_weights(what: &str, weights: impl Iterator<Item = f64>) -> Result<f64> 
 }
 
 /// The query's nodes that count, each with its weight and threshold.
-fn weighted_nodes(settings: &Settings, schema: &Schema, region: Option<&[Node]>, features: &[Compared]) -> Result<Vec<(Node, f64, f64)>> {
+fn weighted_nodes(
+    settings: &Settings,
+    schema: &Schema,
+    region: Option<&[Node]>,
+    features: &[Compared],
+) -> Result<Vec<(Node, f64, f64)>> {
     let levels = usize::from(schema.levels());
     if let Some(weights) = &settings.level_weights {
-        require!(weights.len() == levels, "{} weights are given, but the database has {levels} levels", weights.len());
+        require!(
+            weights.len() == levels,
+            "{} weights are given, but the database has {levels} levels",
+            weights.len()
+        );
         check_weights("level", weights.iter().copied())?;
     }
     let thresholds = settings.level_thresholds.len();
     require!(thresholds <= levels, "{thresholds} thresholds are given, but the database has {levels} levels");
     for &node in region.unwrap_or_default() {
         let covered = features.iter().any(|feature| feature.spec.covers(node));
-        require!(covered, "there is no node {node} in {}", features.iter().map(|feature| feature.spec).join(" or "));
+        require!(
+            covered,
+            "there is no node {node} in {}",
+            features.iter().map(|feature| feature.spec).join(" or ")
+        );
     }
     let nodes = region.map_or_else(|| (0..schema.levels()).flat_map(Node::all_at).collect(), <[_]>::to_vec);
-    let weight = |node: Node| settings.level_weights.as_ref().map_or(node.default_weight(), |weights| weights[usize::from(node.level())]);
+    let weight = |node: Node| {
+        settings
+            .level_weights
+            .as_ref()
+            .map_or(node.default_weight(), |weights| weights[usize::from(node.level())])
+    };
     let mut nodes = nodes.into_iter().map(|node| (node, weight(node), f64::INFINITY)).collect_vec();
     let position = |nodes: &[(Node, f64, f64)], node: Node| {
-        nodes.iter().position(|own| own.0 == node).ok_or_else(|| invalid!("the node {node} is not among those compared"))
+        nodes
+            .iter()
+            .position(|own| own.0 == node)
+            .ok_or_else(|| invalid!("the node {node} is not among those compared"))
     };
     for &(node, weight) in &settings.node_weights {
         let position = position(&nodes, node)?;
@@ -201,13 +263,21 @@ struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// The terms that meet a stored node, if every feature has one.
     fn place(&self, terms: impl IntoIterator<Item = Term<'a>>) -> Option<Placement<'a>> {
-        let spec = |term: &Term| self.features.iter().find(|feature| feature.position == term.feature).map(|feature| feature.spec);
-        let mut terms = terms.into_iter().filter(|term| spec(term).is_some_and(|spec| spec.covers(term.node))).collect_vec();
+        let spec = |term: &Term| {
+            self.features.iter().find(|feature| feature.position == term.feature).map(|feature| feature.spec)
+        };
+        let mut terms = terms
+            .into_iter()
+            .filter(|term| spec(term).is_some_and(|spec| spec.covers(term.node)))
+            .collect_vec();
         for feature in self.features {
             let own = |term: &Term| term.feature == feature.position;
             let total = terms.iter().filter(|term| own(term)).map(|term| term.weight).reduce(|a, b| a + b)?;
             if self.features.len() > 1 {
-                terms.iter_mut().filter(|term| own(term)).for_each(|term| term.weight *= feature.weight / total);
+                terms
+                    .iter_mut()
+                    .filter(|term| own(term))
+                    .for_each(|term| term.weight *= feature.weight / total);
             }
         }
         let mut placement = Placement::new(terms, self.transform);
@@ -217,7 +287,8 @@ impl<'a> Layout<'a> {
 
     fn inside(&self, terms: &[Term<'a>], quadrant: Node) -> Option<Placement<'a>> {
         let shallow = terms.iter().filter(|term| term.node.level() + quadrant.level() < Node::MAX_LEVELS);
-        let mut placement = self.place(shallow.map(|term| Term { node: quadrant.join(term.node), ..term.clone() }))?;
+        let mut placement =
+            self.place(shallow.map(|term| Term { node: quadrant.join(term.node), ..term.clone() }))?;
         placement.quadrant = Some(quadrant);
         Some(placement)
     }

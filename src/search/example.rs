@@ -16,23 +16,35 @@ pub(super) struct Vectors<'a> {
 
 enum Origin<'a> {
     /// A descriptor, the quadrant of it that stands for the whole query, and the pixels if known.
-    Whole { descriptor: Cow<'a, Descriptor>, top: Node, canvas: Option<Canvas> },
+    Whole {
+        descriptor: Cow<'a, Descriptor>,
+        top: Node,
+        canvas: Option<Canvas>,
+    },
     Cells(Vec<(Node, Vec<u8>)>),
 }
 
 impl<'a> Vectors<'a> {
     /// Paint fills the first components of vectors of `dims`.
-    pub fn new(source: Source<'a>, example: &'a Example, quadrant: Option<Node>, dims: usize) -> Result<Vectors<'a>> {
-        let stored = |descriptor| Origin::Whole { descriptor, top: quadrant.unwrap_or(Node::ROOT), canvas: None };
+    pub fn new(
+        source: Source<'a>,
+        example: &'a Example,
+        quadrant: Option<Node>,
+        dims: usize,
+    ) -> Result<Vectors<'a>> {
+        let stored =
+            |descriptor| Origin::Whole { descriptor, top: quadrant.unwrap_or(Node::ROOT), canvas: None };
         let origin = match example {
             Example::Picture(picture) => {
-                let canvas = picture.canvas_of(quadrant.map_or(Rect::WHOLE, Node::rect), source.describer.side())?;
+                let canvas =
+                    picture.canvas_of(quadrant.map_or(Rect::WHOLE, Node::rect), source.describer.side())?;
                 let descriptor = Cow::Owned(source.describer.describe_canvas(&canvas));
                 Origin::Whole { descriptor, top: Node::ROOT, canvas: Some(canvas) }
             }
             Example::Descriptor(descriptor) => stored(Cow::Borrowed(descriptor)),
             Example::Key(key) => {
-                let found = source.view.find(key.as_bytes())?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
+                let found =
+                    source.view.find(key.as_bytes())?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
                 stored(Cow::Owned(found.1.descriptor()?))
             }
             Example::Paint(cells) => {
@@ -45,7 +57,12 @@ impl<'a> Vectors<'a> {
     }
 
     /// For each of `nodes` that the example has a vector for, that quadrant's vector after `transform`.
-    pub fn get(&self, spec: &FeatureSpec, nodes: &[Node], transform: Transform) -> Result<Vec<Option<Cow<'_, [u8]>>>> {
+    pub fn get(
+        &self,
+        spec: &FeatureSpec,
+        nodes: &[Node],
+        transform: Transform,
+    ) -> Result<Vec<Option<Cow<'_, [u8]>>>> {
         let name = spec.name();
         let plain: Vec<_> = match &self.origin {
             Origin::Whole { descriptor, top, canvas } => {
@@ -66,9 +83,13 @@ impl<'a> Vectors<'a> {
             Origin::Cells(cells) => {
                 for (node, vector) in cells {
                     let (len, dims) = (vector.len(), spec.dims());
-                    require!(len == dims, "the vector for node {node} has {len} values, but {name} has {dims}");
+                    require!(
+                        len == dims,
+                        "the vector for node {node} has {len} values, but {name} has {dims}"
+                    );
                 }
-                let cell = |node: &Node| cells.iter().find(|(own, _)| own == node).map(|(_, vector)| &vector[..]);
+                let cell =
+                    |node: &Node| cells.iter().find(|(own, _)| own == node).map(|(_, vector)| &vector[..]);
                 nodes.iter().map(cell).collect()
             }
         };
@@ -76,8 +97,13 @@ impl<'a> Vectors<'a> {
             return Ok(plain.into_iter().map(|vector| vector.map(Cow::Borrowed)).collect());
         }
         let symmetry = spec.symmetry().ok_or_else(|| {
-            invalid!("the feature {name} does not say how it turns or mirrors, so such a query needs the picture")
+            invalid!(
+                "the feature {name} does not say how it turns or mirrors, so such a query needs the picture"
+            )
         })?;
-        Ok(plain.into_iter().map(|vector| vector.map(|vector| symmetry.apply(transform, vector).into())).collect())
+        Ok(plain
+            .into_iter()
+            .map(|vector| vector.map(|vector| symmetry.apply(transform, vector).into()))
+            .collect())
     }
 }

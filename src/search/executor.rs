@@ -39,19 +39,30 @@ pub(crate) struct Scope<'a> {
 }
 
 /// The rows nearest to any of the placements, by distance and then key.
-pub(crate) fn execute(source: Source, placements: &[Placement], scope: Scope, mut explanation: Option<&mut Explanation>) -> Result<Vec<Hit>> {
+pub(crate) fn execute(
+    source: Source,
+    placements: &[Placement],
+    scope: Scope,
+    mut explanation: Option<&mut Explanation>,
+) -> Result<Vec<Hit>> {
     let only = (!scope.prefixes.is_empty()).then(|| source.view.rows_under(scope.prefixes)).transpose()?;
     let mut attempt = |checkpoint| {
         let mut executor = Executor {
             source,
             placements,
             plan: scope.plan,
-            batch: Batch { view: source.view, only: only.as_ref(), blocks: vec![Vec::new(); source.view.parts.len()] },
+            batch: Batch {
+                view: source.view,
+                only: only.as_ref(),
+                blocks: vec![Vec::new(); source.view.parts.len()],
+            },
             sieve: Sieve::default(),
             survivors: Vec::new(),
             buffer: Vec::new(),
             best: Best::new(source.view, scope.limit),
-            meter: explanation.as_deref_mut().map(|explanation| Meter::new(explanation, source, placements.len())),
+            meter: explanation
+                .as_deref_mut()
+                .map(|explanation| Meter::new(explanation, source, placements.len())),
         };
         executor.run(checkpoint)?;
         let hits = executor.best.finish()?;
@@ -82,13 +93,19 @@ impl Batch<'_> {
     fn add(&mut self, mut rows: Range<Row>) {
         while !rows.is_empty() {
             let position = self.view.part_of(rows.start);
-            let (first, end) = (self.view.parts[position].first, self.view.parts[position].end().min(rows.end));
+            let (first, end) =
+                (self.view.parts[position].first, self.view.parts[position].end().min(rows.end));
             let blocks = &mut self.blocks[position];
             let (mut start, stop) = (rows.start - first, end - first);
             while start < stop {
                 let base = start / LANES as u32 * LANES as u32;
-                let wanted = (u32::MAX << (start - base) & !(u32::MAX << (stop - base).min(LANES as u32))) as u16;
-                let mask = wanted & self.only.map_or_else(|| !self.view.removed.sixteen(first + base), |only| only.sixteen(first + base));
+                let wanted =
+                    (u32::MAX << (start - base) & !(u32::MAX << (stop - base).min(LANES as u32))) as u16;
+                let mask = wanted
+                    & self.only.map_or_else(
+                        || !self.view.removed.sixteen(first + base),
+                        |only| only.sixteen(first + base),
+                    );
                 match blocks.last_mut() {
                     Some(last) if last.index == base / LANES as u32 => last.mask |= mask,
                     _ if mask != 0 => blocks.push(Block::new(base / LANES as u32, mask)),
@@ -109,7 +126,12 @@ struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     fn new(explanation: &'a mut Explanation, source: Source, placements: usize) -> Meter<'a> {
-        *explanation = Explanation { kernel: source.cpu.name(), images: source.view.len(), placements, ..Explanation::default() };
+        *explanation = Explanation {
+            kernel: source.cpu.name(),
+            images: source.view.len(),
+            placements,
+            ..Explanation::default()
+        };
         Meter { explanation, last: Instant::now() }
     }
 
@@ -137,7 +159,8 @@ impl<'a> Executor<'a> {
     fn run(&mut self, checkpoint: Option<&'a Checkpoint>) -> Result<()> {
         let (view, placements, look_ahead) = (self.source.view, self.placements, self.plan != Plan::Paper);
         let groups = scan_groups(placements);
-        let shared: Vec<_> = groups.iter().map(|group| Filter::shared(view.schema(), placements, group, look_ahead)).collect();
+        let shared: Vec<_> =
+            groups.iter().map(|group| Filter::shared(view.schema(), placements, group, look_ahead)).collect();
         let mut covered = 0;
         if let Some(checkpoint) = checkpoint {
             covered = checkpoint.now().rows;
@@ -151,10 +174,15 @@ impl<'a> Executor<'a> {
     }
 
     /// Searches the covered rows through lines. Returns the filters for which a scan is cheaper.
-    fn follow_lines<'f>(&mut self, checkpoint: &'a Checkpoint, shared: &'f [Filter<'a>]) -> Result<Vec<&'f Filter<'a>>> {
+    fn follow_lines<'f>(
+        &mut self,
+        checkpoint: &'a Checkpoint,
+        shared: &'f [Filter<'a>],
+    ) -> Result<Vec<&'f Filter<'a>>> {
         let Source { view, cpu, .. } = self.source;
         let (placements, paper, auto) = (self.placements, self.plan == Plan::Paper, self.plan == Plan::Auto);
-        let (covered, eligible) = (checkpoint.now().rows as usize, self.batch.only.map_or(view.len(), RowSet::len));
+        let (covered, eligible) =
+            (checkpoint.now().rows as usize, self.batch.only.map_or(view.len(), RowSet::len));
         let mut scanned = vec![false; shared.len()];
         let mut open = Vec::new();
         // Fewer terms match more closely, so they go first and set a tighter threshold.
@@ -164,7 +192,8 @@ impl<'a> Executor<'a> {
             let costs = Costs::new(filter, filter.placements.len(), covered, eligible);
             scanned[group] = auto && costs.scan_is_trivial();
             for &position in filter.placements.iter().filter(|_| !scanned[group]) {
-                let own = (filter.placements.len() > 1).then(|| Filter::new(view.schema(), placements, position, !paper));
+                let own = (filter.placements.len() > 1)
+                    .then(|| Filter::new(view.schema(), placements, position, !paper));
                 let mut route = Route::new(cpu, view.schema(), checkpoint, &placements[position], paper);
                 if self.follow(&mut route, own.as_ref().unwrap_or(filter), SEED_ROWS)? {
                     open.push((group, own, route, costs));
@@ -194,7 +223,8 @@ impl<'a> Executor<'a> {
             // Batches start small, while the threshold is falling fast.
             let wanted = route.rows.clamp(SEED_ROWS, full_batch).min(rows - route.rows);
             let span = tracing::trace_span!("stage", name = STAGE_NAMES[0]);
-            let more = span.in_scope(|| route.advance(self.threshold(filter), wanted, |run| self.batch.add(run)))?;
+            let more =
+                span.in_scope(|| route.advance(self.threshold(filter), wanted, |run| self.batch.add(run)))?;
             self.drain(&[filter])?;
             if !more {
                 return Ok(false);
@@ -235,7 +265,12 @@ impl<'a> Executor<'a> {
         for (stage, name) in STAGE_NAMES.into_iter().enumerate() {
             let _span = tracing::trace_span!("stage", name).entered();
             while let Some(pass) = passes.next_if(|pass| pass.stage <= stage && !self.sieve.is_empty()) {
-                self.sieve.sift(self.source.cpu, &pass.step, &part.segment.column(pass.column).section, threshold)?;
+                self.sieve.sift(
+                    self.source.cpu,
+                    &pass.step,
+                    &part.segment.column(pass.column).section,
+                    threshold,
+                )?;
             }
             if stage == STAGE_NAMES.len() - 1 {
                 self.measure(part, filter)?;
@@ -262,7 +297,9 @@ impl<'a> Executor<'a> {
                 continue;
             }
             for &placement in &filter.placements {
-                if let Some(distance) = self.placements[placement].distance(&part.segment, local, &mut self.buffer)? {
+                if let Some(distance) =
+                    self.placements[placement].distance(&part.segment, local, &mut self.buffer)?
+                {
                     self.best.offer(Hit { row, distance, placement })?;
                 }
             }

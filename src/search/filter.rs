@@ -23,13 +23,18 @@ impl<'a> Summary<'a> {
     pub fn of(schema: &Schema, placement: &'a Placement<'a>, top: &'a Term<'a>) -> Option<Summary<'a>> {
         let spec = &schema.features()[top.feature];
         let depths = spec.levels().end() - top.node.level();
-        let below = placement.terms.iter().filter(|term| term.feature == top.feature && top.node.contains(term.node));
+        let below =
+            placement.terms.iter().filter(|term| term.feature == top.feature && top.node.contains(term.node));
         if depths == 0 || below.clone().count() < (0..=depths).map(Node::count_at).sum() {
             return None;
         }
-        let multiple = below.clone().map(|term| placement.share(term) / term.node.default_weight()).fold(f64::MAX, f64::min);
+        let multiple = below
+            .clone()
+            .map(|term| placement.share(term) / term.node.default_weight())
+            .fold(f64::MAX, f64::min);
         let weight = multiple * top.node.default_weight() * f64::from(depths + 1);
-        let (vector, slack) = top.measure.round_summary(&summarise(spec.dims(), below.map(|term| (term.node, &*term.vector))));
+        let (vector, slack) =
+            top.measure.round_summary(&summarise(spec.dims(), below.map(|term| (term.node, &*term.vector))));
         Some(Summary { top, vector, weight, slack: slack * weight })
     }
 }
@@ -51,12 +56,22 @@ pub(super) struct Filter<'a> {
 }
 
 fn lane<'a>(placement: &Placement, term: &'a Term) -> Lane<'a> {
-    Lane { node: term.node, vector: &term.vector, weight: placement.share(term), limit: placement.limit(term) }
+    Lane {
+        node: term.node,
+        vector: &term.vector,
+        weight: placement.share(term),
+        limit: placement.limit(term),
+    }
 }
 
 impl<'a> Filter<'a> {
     /// Without `look_ahead` it has only the paper's cumulative bounds.
-    pub fn new(schema: &Schema, placements: &'a [Placement<'a>], position: usize, look_ahead: bool) -> Filter<'a> {
+    pub fn new(
+        schema: &Schema,
+        placements: &'a [Placement<'a>],
+        position: usize,
+        look_ahead: bool,
+    ) -> Filter<'a> {
         let placement = &placements[position];
         let levels = placement.terms.iter().map(|term| term.node.level()).minmax().into_option();
         let (top, bottom) = levels.unwrap_or_default();
@@ -64,8 +79,17 @@ impl<'a> Filter<'a> {
         let (mut passes, mut settled) = (Vec::new(), None);
         for level in top..=bottom {
             let at_level = placement.terms.iter().filter(|term| term.node.level() == level);
-            let to_come: f64 = placement.terms.iter().filter(|term| term.node.level() >= level).map(|term| placement.share(term)).sum();
-            let mut summaries = at_level.clone().filter(|_| look_ahead).filter_map(|term| Summary::of(schema, placement, term)).collect_vec();
+            let to_come: f64 = placement
+                .terms
+                .iter()
+                .filter(|term| term.node.level() >= level)
+                .map(|term| placement.share(term))
+                .sum();
+            let mut summaries = at_level
+                .clone()
+                .filter(|_| look_ahead)
+                .filter_map(|term| Summary::of(schema, placement, term))
+                .collect_vec();
             if summaries.iter().map(|summary| summary.weight).sum::<f64>() < USEFUL_SHARE * to_come {
                 summaries.clear();
             }
@@ -87,9 +111,17 @@ impl<'a> Filter<'a> {
             }
             let stage = stage_of(level + u8::from(!summaries.is_empty()));
             for group in at_level.collect_vec().chunk_by(|a, b| a.feature == b.feature) {
-                let probe = Probe::new(group[0].measure.gauge(), Combine::Sum, group.iter().map(|term| lane(placement, term)));
+                let probe = Probe::new(
+                    group[0].measure.gauge(),
+                    Combine::Sum,
+                    group.iter().map(|term| lane(placement, term)),
+                );
                 let step = Step { probe, from: settled, to: Some(Register::Settled), slack: 0.0 };
-                passes.push(Pass { step, column: Column::new(group[0].feature, level, Content::Vector), stage });
+                passes.push(Pass {
+                    step,
+                    column: Column::new(group[0].feature, level, Content::Vector),
+                    stage,
+                });
                 settled = Some(Register::Settled);
             }
         }
@@ -97,17 +129,31 @@ impl<'a> Filter<'a> {
     }
 
     /// One filter for a group from [`scan_groups`], which reads each tile once for all of them.
-    pub fn shared(schema: &Schema, placements: &'a [Placement<'a>], group: &[usize], look_ahead: bool) -> Filter<'a> {
+    pub fn shared(
+        schema: &Schema,
+        placements: &'a [Placement<'a>],
+        group: &[usize],
+        look_ahead: bool,
+    ) -> Filter<'a> {
         if let &[position] = group {
             return Filter::new(schema, placements, position, look_ahead);
         }
         let members = || group.iter().map(|&position| &placements[position]);
-        let lanes = members().map(|placement| lane(placement, &placement.terms[0])).sorted_by_key(|lane| lane.node);
+        let lanes =
+            members().map(|placement| lane(placement, &placement.terms[0])).sorted_by_key(|lane| lane.node);
         let term = &placements[group[0]].terms[0];
         let probe = Probe::new(term.measure.gauge(), Combine::Least, lanes);
         let step = Step { probe, from: None, to: Some(Register::Settled), slack: 0.0 };
-        let passes = vec![Pass { step, column: Column::new(term.feature, term.node.level(), Content::Vector), stage: 1 }];
-        Filter { passes, placements: group.to_vec(), ceiling: members().map(Placement::ceiling).fold(0.0, f64::max) }
+        let passes = vec![Pass {
+            step,
+            column: Column::new(term.feature, term.node.level(), Content::Vector),
+            stage: 1,
+        }];
+        Filter {
+            passes,
+            placements: group.to_vec(),
+            ceiling: members().map(Placement::ceiling).fold(0.0, f64::max),
+        }
     }
 }
 
@@ -123,8 +169,15 @@ pub(super) fn scan_groups(placements: &[Placement]) -> Vec<Vec<usize>> {
             groups.push(vec![position]);
             continue;
         };
-        let tile = (term.feature, std::ptr::from_ref(term.measure), term.node.level(), term.node.index() / crate::model::tile::LANES);
-        let has_room = |group: &usize| groups[*group].iter().all(|&member| placements[member].terms[0].node != term.node);
+        let tile = (
+            term.feature,
+            std::ptr::from_ref(term.measure),
+            term.node.level(),
+            term.node.index() / crate::model::tile::LANES,
+        );
+        let has_room = |group: &usize| {
+            groups[*group].iter().all(|&member| placements[member].terms[0].node != term.node)
+        };
         match open.get(&tile).copied().filter(has_room) {
             Some(group) => groups[group].push(position),
             None => {

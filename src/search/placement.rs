@@ -57,7 +57,8 @@ impl<'a> Placement<'a> {
 
     /// The furthest that a term can be in any match.
     pub(super) fn limit(&self, term: &Term) -> f64 {
-        let by_level = self.level_thresholds.iter().skip(self.query_level(term)).map(|most| most / self.share(term));
+        let by_level =
+            self.level_thresholds.iter().skip(self.query_level(term)).map(|most| most / self.share(term));
         by_level.fold(term.threshold, f64::min)
     }
 
@@ -73,7 +74,8 @@ impl<'a> Placement<'a> {
         let mut sum = 0.0;
         let mut down_to_level = [0.0; Node::MAX_LEVELS as usize];
         for terms in self.terms.chunk_by(|a, b| (a.feature, a.node.level()) == (b.feature, b.node.level())) {
-            let reader = segment.column(Column::new(terms[0].feature, terms[0].node.level(), Content::Vector));
+            let reader =
+                segment.column(Column::new(terms[0].feature, terms[0].node.level(), Content::Vector));
             buffer.resize(terms[0].vector.len(), 0);
             for term in terms {
                 reader.vector(row, term.node, buffer)?;
@@ -82,11 +84,15 @@ impl<'a> Placement<'a> {
                     return Ok(None);
                 }
                 sum += term.weight * distance;
-                let levels = down_to_level[..self.level_thresholds.len()].iter_mut().skip(self.query_level(term));
+                let levels =
+                    down_to_level[..self.level_thresholds.len()].iter_mut().skip(self.query_level(term));
                 levels.for_each(|partial| *partial += term.weight * distance);
             }
         }
-        let over = down_to_level.iter().zip(self.level_thresholds).any(|(partial, most)| partial / self.total_weight > *most);
+        let over = down_to_level
+            .iter()
+            .zip(self.level_thresholds)
+            .any(|(partial, most)| partial / self.total_weight > *most);
         Ok((!over).then_some(sum / self.total_weight))
     }
 }

@@ -77,7 +77,11 @@ impl Costs {
     }
 
     fn per_row(&self, route: &Route) -> f64 {
-        if route.contiguous { self.tiles_per_row * CONTIGUOUS_FACTOR } else { SCATTERED_ROW_COST + self.tiles_per_row }
+        if route.contiguous {
+            self.tiles_per_row * CONTIGUOUS_FACTOR
+        } else {
+            SCATTERED_ROW_COST + self.tiles_per_row
+        }
     }
 
     /// The rows that a route may hand over before it is judged.

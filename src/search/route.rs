@@ -26,16 +26,25 @@ pub(super) struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    pub fn new(cpu: Cpu, schema: &Schema, checkpoint: &'a Checkpoint, placement: &'a Placement<'a>, paper: bool) -> Route<'a> {
+    pub fn new(
+        cpu: Cpu,
+        schema: &Schema,
+        checkpoint: &'a Checkpoint,
+        placement: &'a Placement<'a>,
+        paper: bool,
+    ) -> Route<'a> {
         let mut tops: Vec<&Term> = Vec::new();
         for term in &placement.terms {
             if !tops.iter().any(|top| top.feature == term.feature && top.node.contains(term.node)) {
                 tops.push(term);
             }
         }
-        let mut tops = tops.into_iter().map(|term| (term, Keyspace::new(schema, term.feature, term.node))).collect_vec();
+        let mut tops =
+            tops.into_iter().map(|term| (term, Keyspace::new(schema, term.feature, term.node))).collect_vec();
         // Rows in stored order are read so much faster that no other keyspace's help is worth it.
-        if let Some(&root) = tops.iter().find(|(term, keyspace)| keyspace.orders_rows && term.node.level() == 0) {
+        if let Some(&root) =
+            tops.iter().find(|(term, keyspace)| keyspace.orders_rows && term.node.level() == 0)
+        {
             tops = vec![root];
         }
         let contiguous = matches!(tops[..], [(_, keyspace)] if keyspace.orders_rows);
@@ -46,7 +55,9 @@ impl<'a> Route<'a> {
                 (weight, limit) = (0.0, f64::INFINITY);
             }
             // Lines that cluster summaries box the node's own vector too loosely to add anything.
-            if keyspace.clusters == Content::Summary && summary.as_ref().is_some_and(|summary| summary.weight > 2.0 * weight) {
+            if keyspace.clusters == Content::Summary
+                && summary.as_ref().is_some_and(|summary| summary.weight > 2.0 * weight)
+            {
                 weight = 0.0;
             }
             let lookahead = summary.map(|Summary { vector, weight, slack, .. }| Lookahead {
@@ -55,7 +66,14 @@ impl<'a> Route<'a> {
                 slack: slack as f32,
             });
             let (gauge, target) = (term.measure.gauge(), Target::splat(&term.vector));
-            let aim = Aim { gauge, target, weight: weight as f32, limit: Sieve::cutoff(limit), lookahead, spheres: paper };
+            let aim = Aim {
+                gauge,
+                target,
+                weight: weight as f32,
+                limit: Sieve::cutoff(limit),
+                lookahead,
+                spheres: paper,
+            };
             Walk::new(cpu, checkpoint.lines(keyspace), aim)
         };
         Route { walks: tops.into_iter().map(walk).collect(), turn: 0, rows: 0, contiguous }
@@ -63,7 +81,12 @@ impl<'a> Route<'a> {
 
     /// Hands over at least `wanted` more rows, or all that are left within `threshold`.
     /// Returns whether any may be left.
-    pub fn advance(&mut self, threshold: f64, wanted: usize, mut each: impl FnMut(Range<Row>)) -> Result<bool> {
+    pub fn advance(
+        &mut self,
+        threshold: f64,
+        wanted: usize,
+        mut each: impl FnMut(Range<Row>),
+    ) -> Result<bool> {
         let (cutoff, goal) = (Sieve::cutoff(threshold).min(f32::MAX), self.rows.saturating_add(wanted));
         while self.rows < goal {
             let frontier: f32 = self.walks.iter().map(Walk::frontier).sum();
@@ -90,7 +113,8 @@ impl<'a> Route<'a> {
     pub fn estimate(&self, threshold: f64) -> Result<f64> {
         const STEPS: usize = 256;
         let samples: Vec<_> = self.walks.iter().map(Walk::sample).try_collect()?;
-        let frontier = |step: usize| samples.iter().map(|sample| sample[step * sample.len() / STEPS]).sum::<f32>();
+        let frontier =
+            |step: usize| samples.iter().map(|sample| sample[step * sample.len() / STEPS]).sum::<f32>();
         let steps = (0..STEPS).take_while(|&step| frontier(step) <= Sieve::cutoff(threshold)).count();
         Ok((steps * self.walks.len()) as f64 / STEPS as f64)
     }

@@ -119,6 +119,10 @@ impl Disk {
         result.inspect_err(|error| drop(self.failure.set(error.to_string())))
     }
 
+    pub fn next_number(&self) -> u64 {
+        self.next_number.load(Ordering::Relaxed)
+    }
+
     /// A number that no file has had.
     pub fn take_number(&self) -> u64 {
         self.next_number.fetch_add(1, Ordering::Relaxed)
@@ -142,8 +146,7 @@ impl Disk {
     }
 
     /// The commit point. Every file that `manifest` names must be durable already.
-    pub fn publish(&self, manifest: &mut Manifest) -> Result<()> {
-        manifest.next_number = self.next_number.load(Ordering::Relaxed);
+    pub fn publish(&self, manifest: &Manifest) -> Result<()> {
         let (new, path) = (self.folder.new_manifest(), self.folder.manifest());
         let mut file = self.create(&new)?;
         file.write_all(&manifest.encode()).map_err(Error::at(&new))?;
@@ -156,8 +159,11 @@ impl Disk {
     /// is unknown which manifest the disk holds, so they are left for the next writer.
     pub fn discard(&self, number: u64) {
         if self.failure.get().is_none() {
-            let paths = [self.folder.segment(number), self.folder.checkpoint(number), self.folder.tree(number)];
-            paths.iter().filter(|path| path.exists()).for_each(|path| self.remove(path));
+            self.folder
+                .paths_of(number)
+                .iter()
+                .filter(|path| path.exists())
+                .for_each(|path| self.remove(path));
         }
     }
 

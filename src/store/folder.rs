@@ -59,6 +59,11 @@ impl Folder {
         self.0.join(format!("{CHECKPOINT_PREFIX}{number}"))
     }
 
+    /// Wherever a file of this number may be.
+    pub fn paths_of(&self, number: u64) -> [PathBuf; 3] {
+        [self.segment(number), self.checkpoint(number), self.tree(number)]
+    }
+
     /// The numbers of the segment files that are there.
     pub fn segment_numbers(&self) -> Result<Vec<u64>> {
         Ok(numbered(&self.segments(), "")?.into_iter().map(|(number, _)| number).collect())
@@ -66,7 +71,12 @@ impl Folder {
 
     /// Every segment, checkpoint and tree that is there, named by a manifest or not.
     pub fn numbered_files(&self) -> Result<Vec<(u64, PathBuf)>> {
-        Ok([numbered(&self.segments(), "")?, numbered(&self.trees(), "")?, numbered(&self.0, CHECKPOINT_PREFIX)?].concat())
+        Ok([
+            numbered(&self.segments(), "")?,
+            numbered(&self.trees(), "")?,
+            numbered(&self.0, CHECKPOINT_PREFIX)?,
+        ]
+        .concat())
     }
 
     /// Why there is no manifest. A folder with only what a cut-short creation leaves has no database.
@@ -78,7 +88,9 @@ impl Folder {
         };
         let has = |name: &str| names.iter().any(|found| found == name);
         // A manifest that is there by now was written a moment ago, by the database's creator.
-        let ours = |name: &String| [LOCK, NEW_MANIFEST, MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str());
+        let ours = |name: &String| {
+            [LOCK, NEW_MANIFEST, MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str())
+        };
         if has(MANIFEST) || names.iter().all(ours) {
             Error::NoDatabase(self.0.clone())
         } else if has(LOCK) && has(SEGMENTS) {
@@ -95,7 +107,9 @@ fn names(folder: &Path) -> Result<Vec<String>> {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.map_err(Error::at(folder))?,
     };
-    entries.map(|entry| Ok(entry.map_err(Error::at(folder))?.file_name().to_string_lossy().into_owned())).collect()
+    entries
+        .map(|entry| Ok(entry.map_err(Error::at(folder))?.file_name().to_string_lossy().into_owned()))
+        .collect()
 }
 
 fn numbered(folder: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>> {

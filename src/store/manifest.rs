@@ -50,7 +50,7 @@ impl Manifest {
         self.segments.iter().map(|segment| segment.file).chain(self.tree)
     }
 
-    pub(super) fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let mut bytes = [&MAGIC[..], &FORMAT.to_le_bytes()].concat();
         codec::encode_into(&mut bytes, self);
         codec::seal(bytes)
@@ -71,7 +71,8 @@ impl Manifest {
         let damaged = |problem| Error::damaged(&path, problem);
         // Every format keeps the magic, the version and the closing CRC, so that a flipped bit in
         // the version is not taken for a later release.
-        let header = codec::unseal(&bytes).map_err(damaged)?.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
+        let header =
+            codec::unseal(&bytes).map_err(damaged)?.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
         let manifest: Manifest = match header.map(|(version, body)| (u32::from_le_bytes(*version), body)) {
             Some((FORMAT, body)) => codec::decode(body).map_err(damaged)?,
             Some((found @ FORMAT.., _)) => return Err(Error::NewerFormat { path, found, supported: FORMAT }),

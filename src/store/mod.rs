@@ -25,4 +25,4 @@ pub(crate) use rewrite::{merge_segments, reorder};
 pub(crate) use row_set::RowSet;
 pub(crate) use segment::{ColumnReader, Segment, Stored};
 pub(crate) use segment_writer::{Changes, write_changes};
-pub(crate) use view::{Part, Row, View};
+pub(crate) use view::{Part, Row, View, open_named};

@@ -121,12 +121,14 @@ impl Paged {
         let (rest, footer_len) = map.split_last_chunk().ok_or_else(|| damaged("it has no footer"))?;
         let footer_start = rest.len().checked_sub(u32::from_le_bytes(*footer_len) as usize + 4);
         let footer_start = footer_start.ok_or_else(|| damaged("its footer's length is wrong"))?;
-        let footer = codec::unseal(&rest[footer_start..]).map_err(|_| damaged("its footer's checksum is wrong"))?;
+        let footer =
+            codec::unseal(&rest[footer_start..]).map_err(|_| damaged("its footer's checksum is wrong"))?;
         let crc = crc32fast::hash(footer);
         if expected.is_some_and(|file| file.crc != crc) {
             return Err(damaged("it is not the file that the manifest names"));
         }
-        let Footer { body_len, table_crc, sections, meta } = codec::decode(footer).map_err(|cause| damaged(&cause))?;
+        let Footer { body_len, table_crc, sections, meta } =
+            codec::decode(footer).map_err(|cause| damaged(&cause))?;
         let pages = body_len.div_ceil(PAGE);
         let inside = |&(start, len): &(usize, usize)| start <= body_len && len <= body_len - start;
         if body_len.checked_add(4 * pages) != Some(footer_start) || !sections.iter().all(inside) {
@@ -162,13 +164,19 @@ impl Paged {
     pub fn check_all(&self) -> Result<()> {
         (0..self.body_len.div_ceil(PAGE)).try_for_each(|page| self.check_page(page))?;
         let table = &self.map[self.body_len..][..4 * self.body_len.div_ceil(PAGE)];
-        if crc32fast::hash(table) == self.table_crc { Ok(()) } else { Err(self.damaged("its checksum table is wrong")) }
+        if crc32fast::hash(table) == self.table_crc {
+            Ok(())
+        } else {
+            Err(self.damaged("its checksum table is wrong"))
+        }
     }
 
     fn check_page(&self, page: usize) -> Result<()> {
         let bytes = &self.map[page * PAGE..self.body_len.min((page + 1) * PAGE)];
         if crc32fast::hash(bytes).to_le_bytes() != self.map[self.body_len + 4 * page..][..4] {
-            return Err(self.damaged(format_args!("the checksum of the page at byte {} is wrong", page * PAGE)));
+            return Err(
+                self.damaged(format_args!("the checksum of the page at byte {} is wrong", page * PAGE))
+            );
         }
         self.checked[page / 64].fetch_or(1 << (page % 64), Ordering::Relaxed);
         Ok(())
@@ -209,7 +217,8 @@ impl<'a> Section<'a> {
     pub fn read(&self, start: usize, len: usize) -> Result<&'a [u8]> {
         if let Some(bytes) = self.bytes.get(start..start.wrapping_add(len)) {
             let at = self.start + start;
-            if len <= PAGE && self.is_checked(at / PAGE) & self.is_checked((at + len).wrapping_sub(1) / PAGE) {
+            if len <= PAGE && self.is_checked(at / PAGE) & self.is_checked((at + len).wrapping_sub(1) / PAGE)
+            {
                 return Ok(bytes);
             }
         }

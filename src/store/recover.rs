@@ -65,7 +65,8 @@ fn rebuild_manifest(folder: &Folder, damage: &mut Vec<Error>) -> Result<Option<(
     let opened = folder.segment_numbers()?.into_iter().map(|number| Segment::open(folder, number, None));
     let (mut segments, errors): (Vec<_>, Vec<_>) = opened.partition_result();
     damage.extend(errors);
-    let newest = segments.iter().map(|segment| &segment.meta).max_by_key(|meta| (meta.commits.1, meta.numbering));
+    let newest =
+        segments.iter().map(|segment| &segment.meta).max_by_key(|meta| (meta.commits.1, meta.numbering));
     let Some(newest) = newest else { return Ok(None) };
     let mut manifest = Manifest { numbering: newest.numbering, ..Manifest::new(newest.schema.clone()) };
     // A job that was cut short leaves both its input and its output, so the widest of each start counts.
@@ -97,8 +98,12 @@ impl Remains {
         // Keys are unique within a segment, so the oldest and largest one need not be remembered.
         let oldest = self.segments.first().map(|(_, segment)| segment.entry());
         rows.filter_ok(move |stored| {
-            if Some(stored.segment.entry()) == oldest { !seen.contains(stored.key) } else { seen.insert(stored.key) }
+            if Some(stored.segment.entry()) == oldest {
+                !seen.contains(stored.key)
+            } else {
+                seen.insert(stored.key)
+            }
         })
-        .map(|stored| stored.and_then(|stored| Ok(Entry { record: stored.record()?, descriptor: stored.descriptor()? })))
+        .map(|stored| stored?.entry())
     }
 }

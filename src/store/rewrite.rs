@@ -46,7 +46,8 @@ pub(crate) fn reorder(
     }
     let mut manifest = view.manifest.clone();
     manifest.numbering += 1;
-    let mut writer = SegmentWriter::create(disk, number, &manifest, (0, manifest.commit), order.len() as u32)?;
+    let mut writer =
+        SegmentWriter::create(disk, number, &manifest, (0, manifest.commit), order.len() as u32)?;
     copy(&mut writer, view, &view.parts, |new| order[new as usize], |old| renumbered[old as usize], proceed)?;
     let failures = view.failures()?.into_iter().map(|(key, failure)| (key, Some(failure))).collect();
     Ok((writer.finish(&RoaringBitmap::new(), &failures)?, renumbered))
@@ -70,7 +71,7 @@ fn copy(
             reader.row(row, out)
         }
     })?;
-    for found in view.records_of(parts, None, None)? {
+    for found in view.records_of(parts, None, &[]) {
         let (old, stored) = found?;
         writer.record(new_row(old), stored.key, stored.details)?;
     }

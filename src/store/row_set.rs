@@ -39,6 +39,8 @@ impl RowSet {
 
     pub fn iter(&self) -> impl Iterator<Item = Row> {
         let words = self.words.iter().zip((0..).step_by(64)).filter(|(word, _)| **word != 0);
-        words.flat_map(|(word, first)| (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| first + bit))
+        words.flat_map(|(word, first)| {
+            (0..64).filter(move |bit| word >> bit & 1 != 0).map(move |bit| first + bit)
+        })
     }
 }

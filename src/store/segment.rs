@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{FileEntry, Folder, Paged, Section, SegmentEntry, codec};
 use crate::error::{Error, Result};
 use crate::model::tile::{self, LANES};
-use crate::model::{Column, Content, Descriptor, Failure, FileStamp, Key, Node, Prefix, Record, Schema};
+use crate::model::{
+    Column, Content, Descriptor, Entry, Failure, FileStamp, Key, Node, Prefix, Record, Schema,
+};
 
 /// The rank of a row whose record was dropped after its removal.
 pub(super) const NO_RANK: u32 = u32::MAX;
@@ -62,6 +64,10 @@ impl Stored<'_> {
         let Details { width, height, value, file } =
             codec::decode(self.details).map_err(|cause| self.segment.damaged(cause))?;
         Ok(Record { key: self.key.into(), width, height, value: value.map(Vec::from), file })
+    }
+
+    pub fn entry(&self) -> Result<Entry> {
+        Ok(Entry { record: self.record()?, descriptor: self.descriptor()? })
     }
 
     pub fn descriptor(&self) -> Result<Descriptor> {
@@ -130,10 +136,6 @@ impl Segment {
         self.meta.rows
     }
 
-    pub fn file(&self) -> &Paged {
-        &self.file
-    }
-
     pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
         self.file.damaged(problem)
     }
@@ -171,14 +173,18 @@ impl Segment {
             let (key, details) = rest.split_at_checked(u16::from_le_bytes(*key_len).into())?;
             Some(Stored { segment: self, row: u32::from_le_bytes(*row), key, details })
         });
-        stored.filter(|stored| stored.row < self.meta.rows).ok_or_else(|| self.damaged("a record is malformed"))
+        stored
+            .filter(|stored| stored.row < self.meta.rows)
+            .ok_or_else(|| self.damaged("a record is malformed"))
     }
 
     /// The record of a row that has not been removed.
     pub fn stored(&self, row: u32) -> Result<Stored<'_>> {
         let rank = u32::from_le_bytes(self.tail(Tail::Ranks).item(row as usize)?);
         let stored = (rank != NO_RANK).then(|| self.ranked(rank)).transpose()?;
-        stored.filter(|stored| stored.row == row).ok_or_else(|| self.damaged(format_args!("row {row} has no record")))
+        stored
+            .filter(|stored| stored.row == row)
+            .ok_or_else(|| self.damaged(format_args!("row {row} has no record")))
     }
 
     /// The first rank in `ranks` whose key is not `before`; those that are come first.
@@ -207,19 +213,24 @@ impl Segment {
 
     /// The record at `rank`, if it has this key.
     pub(super) fn keyed(&self, rank: u32, key: &[u8]) -> Result<Option<Stored<'_>>> {
-        Ok((rank < self.meta.records).then(|| self.ranked(rank)).transpose()?.filter(|stored| stored.key == key))
+        Ok((rank < self.meta.records)
+            .then(|| self.ranked(rank))
+            .transpose()?
+            .filter(|stored| stored.key == key))
     }
 
-    /// The ranks of the keys under a prefix, or of all keys, as two ascending ranges.
-    pub(super) fn ranks(&self, prefix: Option<&Prefix>) -> Result<[Range<u32>; 2]> {
-        let Some((exact, start)) = prefix.map(Prefix::parts) else { return Ok([0..0, 0..self.meta.records]) };
+    /// The ranks of the keys past `after` and under a prefix, if given, as two ascending ranges.
+    pub(super) fn ranks(&self, prefix: Option<&Prefix>, after: &[u8]) -> Result<[Range<u32>; 2]> {
+        let all = self.meta.records;
+        let least = if after.is_empty() { 0 } else { self.partition(0..all, |key| key <= after)? };
+        let Some((exact, start)) = prefix.map(Prefix::parts) else { return Ok([0..0, least..all]) };
         let mut own = 0..0;
-        if let Some(key) = exact {
+        if let Some(key) = exact.filter(|&key| key > after) {
             let rank = self.seek(key)?;
             own = rank..rank + u32::from(self.keyed(rank, key)?.is_some());
         }
-        let first = self.seek(start)?;
-        Ok([own, first..self.partition(first..self.meta.records, |key| key.starts_with(start))?])
+        let first = self.seek(start)?.max(least);
+        Ok([own, first..self.partition(first..all, |key| key.starts_with(start))?])
     }
 
     pub(super) fn has_removals(&self) -> bool {
@@ -231,7 +242,8 @@ impl Segment {
         if numbering != self.meta.numbering || !self.has_removals() {
             return Ok(RoaringBitmap::new());
         }
-        RoaringBitmap::deserialize_from(self.tail(Tail::Removals).read_all()?).map_err(|cause| self.damaged(cause))
+        RoaringBitmap::deserialize_from(self.tail(Tail::Removals).read_all()?)
+            .map_err(|cause| self.damaged(cause))
     }
 
     pub(super) fn failures(&self) -> Result<impl Iterator<Item = (Key, Option<Failure>)>> {
@@ -262,7 +274,9 @@ impl Segment {
                 self.column(column).row(row, &mut found)?;
                 column.fill(spec, descriptor.bytes(spec)?, &mut expected);
                 if found != expected {
-                    return Err(self.damaged(format_args!("the summary of row {row} does not fit its vectors")));
+                    return Err(
+                        self.damaged(format_args!("the summary of row {row} does not fit its vectors"))
+                    );
                 }
             }
         }

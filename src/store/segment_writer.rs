@@ -34,10 +34,22 @@ pub(super) struct SegmentWriter<'a> {
 
 impl<'a> SegmentWriter<'a> {
     /// The segment takes its schema and numbering from `manifest`.
-    pub fn create(disk: &'a Disk, number: u64, manifest: &Manifest, commits: (u64, u64), rows: u32) -> Result<Self> {
+    pub fn create(
+        disk: &'a Disk,
+        number: u64,
+        manifest: &Manifest,
+        commits: (u64, u64),
+        rows: u32,
+    ) -> Result<Self> {
         Ok(SegmentWriter {
             file: PagedWriter::create(disk, disk.folder.segment(number), number)?,
-            meta: Meta { schema: manifest.schema.clone(), numbering: manifest.numbering, commits, rows, records: 0 },
+            meta: Meta {
+                schema: manifest.schema.clone(),
+                numbering: manifest.numbering,
+                commits,
+                rows,
+                records: 0,
+            },
             offsets: vec![0; 8],
             record_bytes: 0,
             ranks: vec![NO_RANK.to_le_bytes(); rows as usize],
@@ -51,7 +63,8 @@ impl<'a> SegmentWriter<'a> {
     {
         for column in Column::all(&self.meta.schema) {
             let mut fill = source(column);
-            let (dims, nodes) = (self.meta.schema.features()[column.feature].dims(), Node::count_at(column.level));
+            let (dims, nodes) =
+                (self.meta.schema.features()[column.feature].dims(), Node::count_at(column.level));
             let group = padded_rows(column);
             let (mut rows, mut tiles) = (vec![0; group * nodes * dims], vec![0; group * nodes * dims]);
             for first in (0..self.meta.rows).step_by(group) {
@@ -80,7 +93,11 @@ impl<'a> SegmentWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, removals: &RoaringBitmap, failures: &BTreeMap<Key, Option<Failure>>) -> Result<SegmentEntry> {
+    pub fn finish(
+        mut self,
+        removals: &RoaringBitmap,
+        failures: &BTreeMap<Key, Option<Failure>>,
+    ) -> Result<SegmentEntry> {
         self.file.end_section()?;
         self.file.section(&self.offsets)?;
         self.file.section(self.ranks.as_flattened())?;
@@ -97,11 +114,17 @@ impl<'a> SegmentWriter<'a> {
 }
 
 /// Writes the segment of the next commit, and adds it to `manifest`.
-pub(crate) fn write_changes(disk: &Disk, manifest: &mut Manifest, changes: &Changes, removals: &RoaringBitmap) -> Result<()> {
+pub(crate) fn write_changes(
+    disk: &Disk,
+    manifest: &mut Manifest,
+    changes: &Changes,
+    removals: &RoaringBitmap,
+) -> Result<()> {
     let entries: Vec<_> = changes.entries.values().flatten().collect();
     manifest.commit += 1;
     let commits = (manifest.commit, manifest.commit);
-    let mut writer = SegmentWriter::create(disk, disk.take_number(), manifest, commits, entries.len() as u32)?;
+    let mut writer =
+        SegmentWriter::create(disk, disk.take_number(), manifest, commits, entries.len() as u32)?;
     writer.columns(|column| {
         let (spec, entries) = (&manifest.schema.features()[column.feature], &entries);
         move |row: u32, out: &mut [u8]| {

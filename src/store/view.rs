@@ -13,6 +13,9 @@ use crate::model::{Column, Failure, Key, Prefix, Schema};
 /// An image's number, counted across the segments. It changes only at a re-clustering.
 pub(crate) type Row = u32;
 
+/// A live record and its row, or the damage that hides it.
+type Found<'a> = Result<(Row, Stored<'a>)>;
+
 /// A segment and the number of its first row.
 #[derive(Clone, Debug)]
 pub(crate) struct Part {
@@ -43,7 +46,9 @@ impl View {
         let find = |entry: &SegmentEntry| known.iter().find(|part| part.segment.entry() == *entry);
         // Removals only add up, so the old set is a good start while all its sources are still here.
         let carried = previous.filter(|view| {
-            let stays = |part: &Part| !part.segment.has_removals() || manifest.segments.contains(&part.segment.entry());
+            let stays = |part: &Part| {
+                !part.segment.has_removals() || manifest.segments.contains(&part.segment.entry())
+            };
             view.manifest.numbering == manifest.numbering && view.parts.iter().all(stays)
         });
         let mut removed = carried.map(|view| view.removed.clone()).unwrap_or_default();
@@ -141,12 +146,12 @@ impl View {
         Ok(rows)
     }
 
-    /// The live records under a prefix, or all, in key order; with `after`, only later keys.
+    /// The live records with keys past `after`, under a prefix if one is given, in key order.
     pub fn records<'a>(
         &'a self,
         prefix: Option<&Prefix>,
-        after: Option<&[u8]>,
-    ) -> Result<impl Iterator<Item = Result<(Row, Stored<'a>)>> + use<'a>> {
+        after: &[u8],
+    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
         self.records_of(&self.parts, prefix, after)
     }
 
@@ -154,32 +159,34 @@ impl View {
         &'a self,
         parts: &'a [Part],
         prefix: Option<&Prefix>,
-        after: Option<&[u8]>,
-    ) -> Result<impl Iterator<Item = Result<(Row, Stored<'a>)>> + use<'a>> {
-        let lists: Vec<_> = parts.iter().map(|part| self.part_records(part, prefix, after)).try_collect()?;
-        Ok(lists.into_iter().kmerge_by(|a: &Result<(Row, Stored)>, b| match (a, b) {
+        after: &[u8],
+    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
+        let lists = parts.iter().map(|part| self.part_records(part, prefix, after)).collect_vec();
+        lists.into_iter().kmerge_by(|a: &Found, b: &Found| match (a, b) {
             (Ok((_, a)), Ok((_, b))) => a.key < b.key,
             _ => a.is_err(),
-        }))
+        })
     }
 
-    /// The live records of one part, in key order.
-    pub fn part_records<'a>(
+    fn part_records<'a>(
         &'a self,
         part: &'a Part,
         prefix: Option<&Prefix>,
-        after: Option<&[u8]>,
-    ) -> Result<impl Iterator<Item = Result<(Row, Stored<'a>)>> + use<'a>> {
-        let least = after.map_or(Ok(0), |key| part.segment.seek(&[key, &[0]].concat()))?;
-        let ranks = part.segment.ranks(prefix)?.into_iter().flat_map(move |ranks| ranks.start.max(least)..ranks.end);
-        Ok(ranks.map(|rank| part.segment.ranked(rank)).filter_map_ok(|stored| self.if_live(part, stored)))
+        after: &[u8],
+    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
+        let (ranks, error) = match part.segment.ranks(prefix, after) {
+            Ok(ranks) => (ranks, None),
+            Err(error) => ([0..0, 0..0], Some(Err(error))),
+        };
+        let records = ranks.into_iter().flatten().map(|rank| part.segment.ranked(rank));
+        error.into_iter().chain(records.filter_map_ok(|stored| self.if_live(part, stored)))
     }
 
     /// The live rows under any of these prefixes.
     pub fn rows_under(&self, prefixes: &[Prefix]) -> Result<RowSet> {
         let mut rows = RowSet::default();
         for (prefix, part) in prefixes.iter().cartesian_product(&self.parts) {
-            for found in self.part_records(part, Some(prefix), None)? {
+            for found in self.part_records(part, Some(prefix), &[]) {
                 rows.insert(found?.0);
             }
         }
@@ -188,17 +195,22 @@ impl View {
 
     /// The files that could not be decoded.
     pub fn failures(&self) -> Result<BTreeMap<Key, Failure>> {
-        Ok(failure_changes(&self.parts)?.into_iter().filter_map(|(key, failure)| Some((key, failure?))).collect())
+        Ok(failure_changes(&self.parts)?
+            .into_iter()
+            .filter_map(|(key, failure)| Some((key, failure?)))
+            .collect())
     }
 
     /// Checks what no single segment can: that each live row has a key, and a key of its own.
     pub fn verify(&self) -> Result<()> {
         self.live_rows().try_for_each(|row| self.stored(row).map(drop))?;
         let mut previous = None;
-        for found in self.records(None, None)? {
+        for found in self.records(None, &[]) {
             let (_, stored) = found?;
             if previous.replace(stored.key) == Some(stored.key) {
-                return Err(stored.segment.damaged(format_args!("the key {} is live twice", Key::from(stored.key))));
+                return Err(stored
+                    .segment
+                    .damaged(format_args!("the key {} is live twice", Key::from(stored.key))));
             }
         }
         Ok(())
@@ -211,7 +223,7 @@ pub(super) fn failure_changes(parts: &[Part]) -> Result<BTreeMap<Key, Option<Fai
 }
 
 /// Opens a segment that must be just what the manifest says.
-pub(super) fn open_named(folder: &Folder, manifest: &Manifest, entry: &SegmentEntry) -> Result<Segment> {
+pub(crate) fn open_named(folder: &Folder, manifest: &Manifest, entry: &SegmentEntry) -> Result<Segment> {
     let segment = Segment::open(folder, entry.file.number, Some(entry.file))?;
     if segment.meta.schema != manifest.schema || segment.rows() != entry.rows {
         return Err(segment.damaged("its schema or rows differ from the manifest's"));

@@ -77,7 +77,12 @@ pub(crate) fn build(job: Job, view: &View, ordered_lengths: &[usize]) -> Result<
 }
 
 /// A line around each stretch of `rows`.
-pub(super) fn enclose_all(space: &Space, measure: &Measure, mut rows: &mut [Row], lengths: &[usize]) -> Result<Vec<Line>> {
+pub(super) fn enclose_all(
+    space: &Space,
+    measure: &Measure,
+    mut rows: &mut [Row],
+    lengths: &[usize],
+) -> Result<Vec<Line>> {
     let enclose = |&len: &usize| {
         let (members, rest) = std::mem::take(&mut rows).split_at_mut(len);
         rows = rest;
@@ -93,5 +98,9 @@ pub(super) fn child_key(parent: &[u8], position: usize) -> Vec<u8> {
 }
 
 pub(super) fn writes(parent: &[u8], lines: &[Line]) -> Vec<Write> {
-    lines.iter().enumerate().map(|(position, line)| (child_key(parent, position), Some(line.encode()))).collect()
+    lines
+        .iter()
+        .enumerate()
+        .map(|(position, line)| (child_key(parent, position), Some(line.encode())))
+        .collect()
 }

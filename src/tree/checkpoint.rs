@@ -56,7 +56,11 @@ impl Checkpoint {
             && meta.lines.len() == keyspaces
             && meta.lines.iter().all(|lines| (1..=meta.now.rows).contains(lines))
             && file.section_count() == keyspaces * SECTIONS_PER_KEYSPACE;
-        if fits { Ok(Checkpoint { entry, file, meta, damaged: AtomicBool::new(false) }) } else { Err(file.damaged("it does not fit the store")) }
+        if fits {
+            Ok(Checkpoint { entry, file, meta, damaged: AtomicBool::new(false) })
+        } else {
+            Err(file.damaged("it does not fit the store"))
+        }
     }
 
     pub fn file(&self) -> &Paged {
@@ -153,7 +157,8 @@ impl<'a> Lines<'a> {
     #[inline]
     pub fn runs(&self, line: usize, each: impl FnMut(Range<Row>)) -> Result<()> {
         let bytes = self.postings.between(&self.offsets, line)?;
-        postings::decode(bytes, self.checkpoint.meta.now.rows, each).ok_or_else(|| self.damaged("a posting list is malformed"))
+        postings::decode(bytes, self.checkpoint.meta.now.rows, each)
+            .ok_or_else(|| self.damaged("a posting list is malformed"))
     }
 
     /// A line's centroid and radius.
@@ -175,7 +180,12 @@ impl<'a> Lines<'a> {
 
     pub(super) fn line(&self, line: usize) -> Result<Line> {
         let (centroid, radius) = self.sphere(line)?;
-        let boxes = self.keyspace.contents().iter().map(|&content| self.box_at(content, 0, line)).collect::<Result<_>>()?;
+        let boxes = self
+            .keyspace
+            .contents()
+            .iter()
+            .map(|&content| self.box_at(content, 0, line))
+            .collect::<Result<_>>()?;
         Ok(Line { centroid, radius, boxes, postings: self.postings.between(&self.offsets, line)?.to_vec() })
     }
 

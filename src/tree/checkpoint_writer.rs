@@ -35,7 +35,8 @@ impl<'a> CheckpointWriter<'a> {
         }
         for lines in lines.chunks(LANES) {
             self.file.write(&tile::pack(dims, lines.iter().map(|line| &line.centroid[..])))?;
-            let radii: [_; LANES] = std::array::from_fn(|lane| lines.get(lane).map_or(0.0, |line| line.radius).to_le_bytes());
+            let radii: [_; LANES] =
+                std::array::from_fn(|lane| lines.get(lane).map_or(0.0, |line| line.radius).to_le_bytes());
             self.file.write(radii.as_flattened())?;
         }
         self.file.end_section()?;
@@ -57,14 +58,22 @@ impl<'a> CheckpointWriter<'a> {
             self.file.write(&tile::pack(dims, group.iter().map(|corners| &corners.low[..])))?;
             self.file.write(&tile::pack(dims, group.iter().map(|corners| &corners.high[..])))?;
             let mut around = Corners::empty(dims);
-            group.iter().flat_map(|corners| [&corners.low, &corners.high]).for_each(|corner| around.widen(corner));
+            group
+                .iter()
+                .flat_map(|corners| [&corners.low, &corners.high])
+                .for_each(|corner| around.widen(corner));
             above.push(around);
         }
         if above.len() > 1 { self.tiers(dims, &above.iter().collect::<Vec<_>>()) } else { Ok(()) }
     }
 
     /// `clustered` is the last re-clustering's shape, unless these lines are its result.
-    pub fn finish(self, view: &View, clustered: Option<Shape>, sled_files: Vec<FileDigest>) -> Result<FileEntry> {
+    pub fn finish(
+        self,
+        view: &View,
+        clustered: Option<Shape>,
+        sled_files: Vec<FileDigest>,
+    ) -> Result<FileEntry> {
         let now = Shape { rows: view.rows(), width: self.width };
         let (numbering, clustered) = (view.manifest.numbering, clustered.unwrap_or(now));
         self.file.finish(&Meta { numbering, now, clustered, lines: self.lines, sled_files })

@@ -18,8 +18,8 @@ const SAMPLES_PER_CENTROID: usize = 32;
 const ITERATIONS: usize = 5;
 const SEED: u64 = 0x5155_4950;
 
-pub(super) struct Clusterer<'a> {
-    points: &'a Points<'a>,
+pub(super) struct Clusterer<'a, 'v> {
+    points: &'a Points<'v>,
     measure: &'a Measure,
     /// Whether the rows will be stored in the resulting order, so that blocks should be tight too.
     orders_rows: bool,
@@ -30,8 +30,13 @@ pub(super) struct Clusterer<'a> {
     placed: usize,
 }
 
-impl<'a> Clusterer<'a> {
-    pub fn new(points: &'a Points, measure: &'a Measure, orders_rows: bool, proceed: &'a (dyn Fn() -> Result<()> + Sync)) -> Self {
+impl<'a, 'v> Clusterer<'a, 'v> {
+    pub fn new(
+        points: &'a Points<'v>,
+        measure: &'a Measure,
+        orders_rows: bool,
+        proceed: &'a (dyn Fn() -> Result<()> + Sync),
+    ) -> Self {
         let random = fastrand::Rng::with_seed(SEED);
         Clusterer { points, measure, orders_rows, proceed, random, lengths: Vec::new(), placed: 0 }
     }
@@ -50,7 +55,8 @@ impl<'a> Clusterer<'a> {
         (self.proceed)()?;
         if rows.len() <= 2 * CLUSTER_ROWS {
             let vectors = self.points.gather(rows)?;
-            let mut items: Vec<_> = rows.iter().copied().zip(vectors.chunks_exact(self.points.dims)).collect();
+            let mut items: Vec<_> =
+                rows.iter().copied().zip(vectors.chunks_exact(self.points.dims)).collect();
             self.split(&mut items, false);
             rows.iter_mut().zip(items).for_each(|(row, (moved, _))| *row = moved);
             return Ok(());
@@ -96,7 +102,8 @@ impl<'a> Clusterer<'a> {
 
     /// Groups `rows` by their nearest of up to `count` centroids, and returns the groups' lengths.
     fn k_means(&mut self, rows: &mut [Row], count: usize) -> Result<Vec<usize>> {
-        let centroids: Vec<_> = self.train(rows, count)?.iter().map(|centroid| Target::splat(centroid)).collect();
+        let centroids: Vec<_> =
+            self.train(rows, count)?.iter().map(|centroid| Target::splat(centroid)).collect();
         let dims = self.points.dims;
         let (mut tile, mut buffer) = (vec![0; LANES * dims], vec![0; dims]);
         let (mut labels, mut lengths) = (Vec::with_capacity(rows.len()), vec![0; centroids.len()]);
@@ -110,7 +117,8 @@ impl<'a> Clusterer<'a> {
                 lengths[label as usize] += 1;
             }
         }
-        let mut next: Vec<usize> = lengths.iter().scan(0, |sum, len| Some(std::mem::replace(sum, *sum + len))).collect();
+        let mut next: Vec<usize> =
+            lengths.iter().scan(0, |sum, len| Some(std::mem::replace(sum, *sum + len))).collect();
         for (row, label) in rows.to_vec().into_iter().zip(labels) {
             rows[next[usize::from(label)]] = row;
             next[usize::from(label)] += 1;
@@ -127,17 +135,24 @@ impl<'a> Clusterer<'a> {
             .collect();
         let sample = self.points.gather(&picks)?;
         let tiles = tile::pack(dims, sample.chunks_exact(dims));
-        let mut centroids: Vec<_> = sample.chunks_exact(dims).unique().take(count).map(<[u8]>::to_vec).collect();
+        let mut centroids: Vec<_> =
+            sample.chunks_exact(dims).unique().take(count).map(<[u8]>::to_vec).collect();
         let cpu = Cpu::best();
         for _ in 0..ITERATIONS {
             let targets: Vec<_> = centroids.iter().map(|centroid| Target::splat(centroid)).collect();
-            let labels = tiles.chunks_exact(LANES * dims).flat_map(|tile| kernel::nearest(cpu, self.measure.gauge(), tile, &targets));
+            let labels = tiles
+                .chunks_exact(LANES * dims)
+                .flat_map(|tile| kernel::nearest(cpu, self.measure.gauge(), tile, &targets));
             let (mut sums, mut members) = (vec![0; centroids.len() * dims], vec![0; centroids.len()]);
             for (vector, label) in sample.chunks_exact(dims).zip(labels) {
                 members[label as usize] += 1;
-                sums[label as usize * dims..].iter_mut().zip(vector).for_each(|(sum, &value)| *sum += u32::from(value));
+                sums[label as usize * dims..]
+                    .iter_mut()
+                    .zip(vector)
+                    .for_each(|(sum, &value)| *sum += u32::from(value));
             }
-            for ((centroid, sums), members) in centroids.iter_mut().zip(sums.chunks_exact(dims)).zip(members) {
+            for ((centroid, sums), members) in centroids.iter_mut().zip(sums.chunks_exact(dims)).zip(members)
+            {
                 if members > 0 {
                     *centroid = sums.iter().map(|sum| ((sum + members / 2) / members) as u8).collect();
                 }
@@ -151,7 +166,8 @@ impl<'a> Clusterer<'a> {
 fn chain(measure: &Measure, mut centroids: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     centroids.sort();
     for position in 1..centroids.len() {
-        let distances = centroids[position..].iter().map(|other| measure.distance(&centroids[position - 1], other));
+        let distances =
+            centroids[position..].iter().map(|other| measure.distance(&centroids[position - 1], other));
         let nearest = distances.position_min_by(f64::total_cmp).unwrap_or(0);
         centroids.swap(position, position + nearest);
     }

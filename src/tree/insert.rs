@@ -33,10 +33,16 @@ pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntr
     for keyspace in Keyspace::all(view.schema()) {
         let _span = tracing::debug_span!("insert", node = %keyspace.node).entered();
         let (name, mapped) = (keyspace.name(view.schema()), old.lines(keyspace));
-        let inserter = Inserter { job, view, space: Space::mapped(view, keyspace), measure: Measure::euclidean(keyspace.dims) };
+        let inserter = Inserter {
+            job,
+            view,
+            space: Space::mapped(view, keyspace),
+            measure: Measure::euclidean(keyspace.dims),
+        };
         let arrivals = inserter.assign(mapped, &new_rows)?;
         let stored = if intact {
-            read(&mut sled, &name, mapped).map_err(|cause| cause.unwrap_or_else(|| mapped.damaged("sled differs")))?
+            read(&mut sled, &name, mapped)
+                .map_err(|cause| cause.unwrap_or_else(|| mapped.damaged("sled differs")))?
         } else {
             let lines = (0..mapped.count).map(|line| mapped.line(line)).collect::<Result<Vec<_>>>()?;
             sled.write(&name, writes(&[], &lines))?;
@@ -57,15 +63,20 @@ pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntr
 }
 
 /// A keyspace's keys and lines from sled. The error is `None` if they are not the checkpoint's.
-pub(super) fn read(sled: &mut SledThread, name: &str, mapped: Lines) -> Result<Vec<(Vec<u8>, Line)>, Option<Error>> {
+pub(super) fn read(
+    sled: &mut SledThread,
+    name: &str,
+    mapped: Lines,
+) -> Result<Vec<(Vec<u8>, Line)>, Option<Error>> {
     let pairs = sled.read(name.to_owned())?;
     if pairs.len() != mapped.count {
         return Err(None);
     }
-    let decode = |(position, (key, value)): (usize, (Vec<u8>, Vec<u8>))| match Line::decode(mapped.keyspace, &value) {
-        Ok(line) if line == mapped.line(position)? => Ok((key, line)),
-        _ => Err(None),
-    };
+    let decode =
+        |(position, (key, value)): (usize, (Vec<u8>, Vec<u8>))| match Line::decode(mapped.keyspace, &value) {
+            Ok(line) if line == mapped.line(position)? => Ok((key, line)),
+            _ => Err(None),
+        };
     pairs.into_iter().enumerate().map(decode).collect()
 }
 
@@ -87,7 +98,8 @@ impl Inserter<'_> {
             let line = match self.view.schema().lines() {
                 // A few large lines overlap everywhere, so their boxes tell nothing.
                 Some(_) => lines.nearest_centroid(cpu, self.measure.gauge(), vector)?,
-                None => Walk::new(cpu, lines, Aim::at(self.measure.gauge(), lines.keyspace.clusters, vector)).near_line()?,
+                None => Walk::new(cpu, lines, Aim::at(self.measure.gauge(), lines.keyspace.clusters, vector))
+                    .near_line()?,
             };
             arrivals.entry(line).or_default().push(row);
         }
@@ -95,7 +107,14 @@ impl Inserter<'_> {
     }
 
     /// The line or lines that take the place of `line` once it has these rows too.
-    fn extend(&self, mapped: Lines, key: Vec<u8>, mut line: Line, arrivals: &[Row], changes: &mut Vec<Write>) -> Result<Vec<Line>> {
+    fn extend(
+        &self,
+        mapped: Lines,
+        key: Vec<u8>,
+        mut line: Line,
+        arrivals: &[Row],
+        changes: &mut Vec<Write>,
+    ) -> Result<Vec<Line>> {
         let rows = postings::rows(&line.postings, arrivals[0]);
         let mut rows = rows.ok_or_else(|| mapped.damaged("a posting list is malformed"))?;
         rows.retain(|&row| !self.view.removed.contains(row));
@@ -106,7 +125,8 @@ impl Inserter<'_> {
             changes.push((key, Some(line.encode())));
             return Ok(vec![line]);
         }
-        let lengths = Clusterer::new(self.space.clustered(), &self.measure, false, self.job.proceed).run(&mut rows, None)?;
+        let lengths = Clusterer::new(self.space.clustered(), &self.measure, false, self.job.proceed)
+            .run(&mut rows, None)?;
         let pieces = enclose_all(&self.space, &self.measure, &mut rows, &lengths)?;
         changes.extend(writes(&key, &pieces));
         changes.push((key, None));

@@ -22,7 +22,8 @@ impl Keyspace {
     /// `node` is one that the feature covers.
     pub fn new(schema: &Schema, feature: usize, node: Node) -> Keyspace {
         let spec = &schema.features()[feature];
-        let earlier: usize = schema.features()[..feature].iter().map(|other| other.byte_len() / other.dims()).sum();
+        let earlier: usize =
+            schema.features()[..feature].iter().map(|other| other.byte_len() / other.dims()).sum();
         let within = spec.level_start(node.level()) / spec.dims() + node.index();
         let has_summary = node.level() < *spec.levels().end();
         // A fixed number of lines is the paper's tree, whose root clusters its own vector.
@@ -40,7 +41,9 @@ impl Keyspace {
 
     pub fn all(schema: &Schema) -> impl Iterator<Item = Keyspace> {
         let features = schema.features().iter().enumerate();
-        features.flat_map(move |(feature, spec)| spec.nodes().map(move |node| Keyspace::new(schema, feature, node)))
+        features.flat_map(move |(feature, spec)| {
+            spec.nodes().map(move |node| Keyspace::new(schema, feature, node))
+        })
     }
 
     /// The one that orders the rows.

@@ -75,7 +75,8 @@ impl Line {
                 let vector = space.of(content).get(row, &mut buffer)?;
                 corners.widen(vector);
                 if content == Content::Vector {
-                    self.radius = self.radius.max((measure.distance(&self.centroid, vector) as f32).next_up());
+                    self.radius =
+                        self.radius.max((measure.distance(&self.centroid, vector) as f32).next_up());
                 }
             }
         }
@@ -88,9 +89,10 @@ impl Line {
 
     pub fn decode(keyspace: Keyspace, bytes: &[u8]) -> Result<Line, String> {
         let line: Line = codec::decode(codec::unseal(bytes)?)?;
-        let mut vectors = line.boxes.iter().flat_map(|corners| [&corners.low, &corners.high]).chain([&line.centroid]);
-        let fits = line.boxes.len() == keyspace.contents().len() && vectors.all(|vector| vector.len() == keyspace.dims);
-        drop(vectors);
+        let vectors =
+            || line.boxes.iter().flat_map(|corners| [&corners.low, &corners.high]).chain([&line.centroid]);
+        let fits = line.boxes.len() == keyspace.contents().len()
+            && vectors().all(|vector| vector.len() == keyspace.dims);
         if fits { Ok(line) } else { Err("a line does not fit its keyspace".to_owned()) }
     }
 }

@@ -71,7 +71,9 @@ impl<'a> Space<'a> {
                 for part in &view.parts {
                     let reader = part.segment.column(keyspace.column(content));
                     let out = points.loaded[part.first as usize * dims..].chunks_exact_mut(dims);
-                    (0..part.segment.rows()).zip(out).try_for_each(|(row, out)| reader.vector(row, keyspace.node, out))?;
+                    (0..part.segment.rows())
+                        .zip(out)
+                        .try_for_each(|(row, out)| reader.vector(row, keyspace.node, out))?;
                 }
             }
         }

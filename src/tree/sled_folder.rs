@@ -66,7 +66,10 @@ pub(super) fn check(folder: &Path, digests: &[FileDigest]) -> Result<()> {
 pub(super) fn copy(from: &Path, to: &Path, digests: &[FileDigest]) -> Result<()> {
     for FileDigest { name, .. } in digests {
         let path = to.join(name);
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::copy(from.join(name), &path)).map_err(Error::at(&path))?;
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::copy(from.join(name), &path))
+            .map_err(Error::at(&path))?;
     }
     check(to, digests)
 }

@@ -88,7 +88,9 @@ impl<'a> SledThread<'a> {
                 }
                 Ok(Err(cause)) => break io::Error::from(cause),
                 Err(RecvTimeoutError::Disconnected) => break io::Error::other("sled panicked"),
-                Err(RecvTimeoutError::Timeout) if Instant::now() > deadline => break io::Error::other("sled does not answer"),
+                Err(RecvTimeoutError::Timeout) if Instant::now() > deadline => {
+                    break io::Error::other("sled does not answer");
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
@@ -119,7 +121,10 @@ fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Res
 }
 
 fn read(db: &sled::Db, keyspace: &str) -> sled::Result<Pairs> {
-    db.open_tree(keyspace)?.iter().map(|pair| pair.map(|(key, value)| (key.to_vec(), value.to_vec()))).collect()
+    db.open_tree(keyspace)?
+        .iter()
+        .map(|pair| pair.map(|(key, value)| (key.to_vec(), value.to_vec())))
+        .collect()
 }
 
 fn write(db: &sled::Db, keyspace: &str, writes: Vec<Write>) -> sled::Result<()> {

@@ -46,7 +46,10 @@ fn verify_index(lines: Lines) -> Result<()> {
     for &content in lines.keyspace.contents() {
         for tier in 0..lines.top_tier() {
             for position in 0..lines.tier_len(tier) {
-                let (inner, outer) = (lines.box_at(content, tier, position)?, lines.box_at(content, tier + 1, position / LANES)?);
+                let (inner, outer) = (
+                    lines.box_at(content, tier, position)?,
+                    lines.box_at(content, tier + 1, position / LANES)?,
+                );
                 let mut widened = outer.clone();
                 widened.widen(&inner.low);
                 widened.widen(&inner.high);
@@ -62,13 +65,18 @@ fn verify_index(lines: Lines) -> Result<()> {
 /// Checks that sled holds just the checkpoint's lines. Opening sled writes, so this opens a copy.
 pub(crate) fn verify_keyspaces(folder: &Folder, view: &View, checkpoint: &Checkpoint) -> Result<()> {
     check_files(folder, checkpoint)?;
-    let (source, copy) = (folder.tree(checkpoint.entry.number), tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?);
+    let (source, copy) = (
+        folder.tree(checkpoint.entry.number),
+        tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?,
+    );
     sled_folder::copy(&source, copy.path(), &checkpoint.meta.sled_files)?;
     let mut sled = SledThread::open(copy.path(), &|| Ok(()))?;
     for keyspace in Keyspace::all(view.schema()) {
         let name = keyspace.name(view.schema());
-        let differs = || Error::damaged(&source, format_args!("its keyspace {name} differs from the checkpoint"));
-        insert::read(&mut sled, &name, checkpoint.lines(keyspace)).map_err(|cause| cause.unwrap_or_else(differs))?;
+        let differs =
+            || Error::damaged(&source, format_args!("its keyspace {name} differs from the checkpoint"));
+        insert::read(&mut sled, &name, checkpoint.lines(keyspace))
+            .map_err(|cause| cause.unwrap_or_else(differs))?;
     }
     sled.close()
 }

@@ -38,7 +38,11 @@ impl<'a> Aim<'a> {
     /// Plainly at one vector or one summary.
     pub(super) fn at(gauge: &'a Gauge, content: Content, vector: &[u8]) -> Aim<'a> {
         let target = Target::splat(vector);
-        let lookahead = (content == Content::Summary).then(|| Lookahead { target: target.clone(), weight: 1.0, slack: 0.0 });
+        let lookahead = (content == Content::Summary).then(|| Lookahead {
+            target: target.clone(),
+            weight: 1.0,
+            slack: 0.0,
+        });
         let weight = if lookahead.is_some() { 0.0 } else { 1.0 };
         Aim { gauge, target, weight, limit: f32::INFINITY, lookahead, spheres: false }
     }
@@ -79,7 +83,8 @@ impl<'a> Walk<'a> {
         let position = position as usize;
         let Some(tier) = depth.checked_sub(1) else { return Ok((position, 1)) };
         let bounds = self.bounds(tier, position)?;
-        let near = bounds.iter().rev().fold(0, |mask, &bound| mask << 1 | u16::from(bound <= cutoff.min(f32::MAX)));
+        let near =
+            bounds.iter().rev().fold(0, |mask, &bound| mask << 1 | u16::from(bound <= cutoff.min(f32::MAX)));
         if tier == 0 && by_tile {
             return Ok((position * LANES, near));
         }
@@ -94,7 +99,9 @@ impl<'a> Walk<'a> {
     pub(super) fn near_line(mut self) -> Result<usize> {
         let mut best = (f32::INFINITY, 0);
         let mut tiles_left = 4;
-        while let Some(Reverse(next)) = self.queue.peek().filter(|_| tiles_left > 0 && self.frontier() < best.0) {
+        while let Some(Reverse(next)) =
+            self.queue.peek().filter(|_| tiles_left > 0 && self.frontier() < best.0)
+        {
             if next.depth > 1 {
                 self.advance(best.0, false)?;
                 continue;
@@ -128,15 +135,24 @@ impl<'a> Walk<'a> {
             let distances = kernel::distances(self.cpu, gauge, centroids, target);
             bounds = std::array::from_fn(|lane| (distances[lane] - radii[lane] - 1e-5).max(0.0));
         } else if !spheres && (weight > 0.0 || limit.is_finite()) {
-            bounds = kernel::box_distances(self.cpu, gauge, self.lines.corners(Content::Vector, tier, tile)?, target);
+            bounds = kernel::box_distances(
+                self.cpu,
+                gauge,
+                self.lines.corners(Content::Vector, tier, tile)?,
+                target,
+            );
         }
         bounds = bounds.map(|distance| if distance > limit { f32::INFINITY } else { distance * weight });
         if let Some(ahead) = lookahead {
             let corners = self.lines.corners(Content::Summary, tier, tile)?;
             let distances = kernel::box_distances(self.cpu, gauge, corners, &ahead.target);
-            bounds = std::array::from_fn(|lane| bounds[lane].max(distances[lane] * ahead.weight - ahead.slack));
+            bounds =
+                std::array::from_fn(|lane| bounds[lane].max(distances[lane] * ahead.weight - ahead.slack));
         }
-        bounds.iter_mut().skip(self.lines.tier_len(tier) - tile * LANES).for_each(|bound| *bound = f32::INFINITY);
+        bounds
+            .iter_mut()
+            .skip(self.lines.tier_len(tier) - tile * LANES)
+            .for_each(|bound| *bound = f32::INFINITY);
         Ok(bounds)
     }
 }

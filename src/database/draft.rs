@@ -1,0 +1,80 @@
+//! The database as the next commit will leave it.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::Snapshot;
+use crate::error::Result;
+use crate::model::{Entry, Failure, Key, Prefix};
+use crate::store::Changes;
+
+/// The last commit with the changes made since on top. Whoever holds it keeps other edits out.
+#[derive(Debug)]
+pub(crate) struct Draft {
+    pub(super) committed: Snapshot,
+    /// The changes that a commit is writing just now.
+    pub(super) committing: Arc<Changes>,
+    pub(super) pending: Changes,
+}
+
+impl Draft {
+    pub(super) fn new(committed: Snapshot) -> Draft {
+        Draft { committed, committing: Arc::default(), pending: Changes::default() }
+    }
+
+    /// What has become of a key since the last commit, if anything.
+    pub fn change(&self, key: &[u8]) -> Option<Option<&Entry>> {
+        self.pending.entries.get(key).or_else(|| self.committing.entries.get(key)).map(Option::as_ref)
+    }
+
+    pub fn get(&self, key: &[u8]) -> Result<Option<Entry>> {
+        self.change(key).map_or_else(|| self.committed.get(key), |entry| Ok(entry.cloned()))
+    }
+
+    pub fn contains(&self, key: &[u8]) -> Result<bool> {
+        self.change(key)
+            .map_or_else(|| Ok(self.committed.view.find(key)?.is_some()), |entry| Ok(entry.is_some()))
+    }
+
+    /// The keys under a prefix that have a record.
+    pub fn keys(&self, prefix: &Prefix) -> Result<BTreeSet<Key>> {
+        let committed =
+            self.committed.view.records(Some(prefix), &[]).map(|found| Ok(Key::from(found?.1.key)));
+        let mut keys = committed.collect::<Result<BTreeSet<_>>>()?;
+        for changes in [&*self.committing, &self.pending] {
+            let later = changes.entries.range::<[u8], _>((Bound::Included(prefix.stem()), Bound::Unbounded));
+            let near = later.take_while(|(key, _)| key.as_bytes().starts_with(prefix.stem()));
+            for (key, entry) in near.filter(|(key, _)| prefix.covers(key)) {
+                _ = if entry.is_some() { keys.insert(key.clone()) } else { keys.remove(key) };
+            }
+        }
+        Ok(keys)
+    }
+
+    /// The failed files under a prefix.
+    pub fn failures(&self, prefix: &Prefix) -> Result<Vec<(Key, Failure)>> {
+        let mut failures = self.committed.view.failures()?;
+        for (key, failure) in self.committing.failures.iter().chain(&self.pending.failures) {
+            match failure {
+                Some(failure) => failures.insert(key.clone(), failure.clone()),
+                None => failures.remove(key),
+            };
+        }
+        Ok(failures.into_iter().filter(|(key, _)| prefix.covers(key)).collect())
+    }
+
+    /// `entry` has passed [`Entry::check`].
+    pub fn put(&mut self, entry: Entry) {
+        self.pending.entries.insert(entry.record.key.clone(), Some(entry));
+    }
+
+    pub fn delete(&mut self, key: Key) {
+        self.pending.entries.insert(key, None);
+    }
+
+    /// Remembers that a file failed, or with `None` forgets it.
+    pub fn set_failure(&mut self, key: Key, failure: Option<Failure>) {
+        self.pending.failures.insert(key, failure);
+    }
+}

@@ -1,0 +1,157 @@
+//! The maintenance jobs. Each works on a snapshot while commits go on, then publishes under the lock.
+
+use std::ops::Range;
+
+use parking_lot::MutexGuard;
+use roaring::RoaringBitmap;
+
+use super::Snapshot;
+use super::shared::{Publisher, Shared};
+use crate::error::Result;
+use crate::store::{Changes, Manifest, Row, View, merge_segments, reorder, write_changes};
+use crate::tree::{self, Job};
+
+/// The fewest segments that are worth merging.
+const MERGE_WIDTH: usize = 8;
+/// A merge of up to this many bytes takes about as long as a commit, so the commit does it.
+const SMALL_MERGE_BYTES: u64 = 1 << 20;
+
+/// The longest stretch at the end whose first segment is no larger than the rest together. Each
+/// merge thus doubles a row's segment, and the sizes of those that stay fall by half or more.
+pub(super) fn mergeable(view: &View, first: usize, most_bytes: u64) -> Option<Range<usize>> {
+    let segments = &view.manifest.segments;
+    let (mut rest, mut start) = (0, None);
+    for (position, segment) in segments.iter().enumerate().skip(first).rev() {
+        if rest + segment.file.len > most_bytes {
+            break;
+        }
+        if segment.file.len <= rest && segments.len() - position >= MERGE_WIDTH {
+            start = Some(position);
+        }
+        rest += segment.file.len;
+    }
+    Some(start?..segments.len())
+}
+
+pub(super) fn merge_small(shared: &Shared, publisher: &MutexGuard<Publisher>) -> Result<()> {
+    let view = shared.snapshot().view;
+    let Some(positions) = mergeable(&view, publisher.reserved, SMALL_MERGE_BYTES) else { return Ok(()) };
+    let number = Reserved::new(shared);
+    let mut manifest = view.manifest.clone();
+    let merged = merge_segments(&shared.disk, number.0, &view, positions.clone(), &|| Ok(()))?;
+    manifest.segments.splice(positions, [merged]);
+    shared.publish(publisher, manifest)
+}
+
+/// A file number whose files are deleted at the end, unless the manifest has come to name them.
+struct Reserved<'a>(u64, &'a Shared);
+
+impl<'a> Reserved<'a> {
+    fn new(shared: &'a Shared) -> Reserved<'a> {
+        Reserved(shared.disk.take_number(), shared)
+    }
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        if !self.1.snapshot().view.manifest.files().any(|file| file.number == self.0) {
+            self.1.disk.discard(self.0);
+        }
+    }
+}
+
+/// One running job. Only one exists at a time.
+pub(super) struct Work<'a> {
+    shared: &'a Shared,
+    /// What the job started from; its segments are the first of every manifest until it ends.
+    base: Snapshot,
+    parallel: bool,
+    proceed: &'a (dyn Fn() -> Result<()> + Sync),
+}
+
+impl<'a> Work<'a> {
+    pub fn start(
+        shared: &'a Shared,
+        parallel: bool,
+        proceed: &'a (dyn Fn() -> Result<()> + Sync),
+    ) -> Result<Work<'a>> {
+        let mut publisher = shared.publisher.lock();
+        shared.disk.check()?;
+        let base = shared.snapshot();
+        publisher.reserved = base.view.parts.len();
+        Ok(Work { shared, base, parallel, proceed })
+    }
+
+    fn job(&self, number: &Reserved) -> Job<'a> {
+        Job { disk: &self.shared.disk, number: number.0, parallel: self.parallel, proceed: self.proceed }
+    }
+
+    fn publish(&self, change: impl FnOnce(&View, &mut Manifest) -> Result<()>) -> Result<()> {
+        let publisher = self.shared.publisher.lock();
+        let view = self.shared.snapshot().view;
+        let mut manifest = view.manifest.clone();
+        change(&view, &mut manifest)?;
+        self.shared.publish(&publisher, manifest)
+    }
+
+    pub fn merge(self) -> Result<()> {
+        let Some(positions) = mergeable(&self.base.view, 0, u64::MAX) else { return Ok(()) };
+        let _span = tracing::info_span!("merge", segments = positions.len()).entered();
+        let number = Reserved::new(self.shared);
+        let merged =
+            merge_segments(&self.shared.disk, number.0, &self.base.view, positions.clone(), self.proceed)?;
+        self.publish(|_, manifest| {
+            manifest.segments.splice(positions, [merged]);
+            Ok(())
+        })
+    }
+
+    /// Puts new rows on the lines. Damage found on the way leaves the checkpoint out of use.
+    pub fn insert(self) -> Result<()> {
+        let Some(old) = &self.base.checkpoint else { return Ok(()) };
+        let _span = tracing::info_span!("insert", rows = self.base.view.rows() - old.now().rows).entered();
+        let number = Reserved::new(self.shared);
+        match tree::insert(self.job(&number), &self.base.view, old) {
+            Ok(entry) => self.publish(|_, manifest| {
+                manifest.tree = Some(entry);
+                Ok(())
+            }),
+            Err(error) => old.blame(error),
+        }
+    }
+
+    /// Drops removed rows, stores the rest in the order of new lines, and builds every keyspace anew.
+    pub fn recluster(self) -> Result<()> {
+        let (base, disk) = (&*self.base.view, &self.shared.disk);
+        let _span = tracing::info_span!("recluster", images = base.len()).entered();
+        let (segment_number, tree_number) = (Reserved::new(self.shared), Reserved::new(self.shared));
+        let job = self.job(&tree_number);
+        let (order, lengths) = tree::row_order(job, base)?;
+        let (segment, renumbered) = reorder(disk, segment_number.0, base, &order, self.proceed)?;
+        drop(order);
+        let numbering = base.manifest.numbering + 1;
+        let ordered = Manifest { numbering, segments: vec![segment], tree: None, ..base.manifest.clone() };
+        let ordered = View::open(&disk.folder, ordered, None)?;
+        let tree = (segment.rows > 0).then(|| tree::build(job, &ordered, &lengths)).transpose()?;
+        self.publish(|now, manifest| {
+            manifest.segments.splice(..base.parts.len(), [segment]);
+            (manifest.numbering, manifest.tree) = (numbering, tree);
+            if manifest.segments.len() == 1 {
+                return Ok(());
+            }
+            // Later segments' removals are in the old numbering, so one more restates them in the new.
+            let renumber = |row: Row| {
+                renumbered.get(row as usize).copied().unwrap_or_else(|| row - base.rows() + segment.rows)
+            };
+            let removals: RoaringBitmap =
+                now.removed.iter().filter(|&row| !base.removed.contains(row)).map(renumber).collect();
+            write_changes(disk, manifest, &Changes::default(), &removals)
+        })
+    }
+}
+
+impl Drop for Work<'_> {
+    fn drop(&mut self) {
+        self.shared.publisher.lock().reserved = 0;
+    }
+}

@@ -1,0 +1,114 @@
+//! What a writer and its maintenance thread share, and the commit itself.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard, RwLock};
+
+use super::{Draft, Options, Snapshot, jobs};
+use crate::error::{Error, Result, require};
+use crate::model::Key;
+use crate::store::{Changes, Disk, Folder, Manifest, View, write_changes};
+
+/// The right to replace the manifest.
+#[derive(Debug, Default)]
+pub(super) struct Publisher {
+    /// How many segments, from the first, a running job is reading. No other merge may touch them.
+    pub reserved: usize,
+}
+
+/// Locks are taken in the order of the fields.
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub publisher: Mutex<Publisher>,
+    pub draft: Mutex<Draft>,
+    /// The same as the draft's, but readers never wait for an edit to get it.
+    current: RwLock<Snapshot>,
+    pub disk: Disk,
+}
+
+impl Shared {
+    pub fn open(folder: Folder, options: &Options) -> Result<Shared> {
+        let read = |folder: &Folder| match Manifest::read(folder) {
+            Err(Error::NoDatabase(_)) if options.create => Ok(None),
+            manifest => manifest.map(Some),
+        };
+        // First without the lock, whose file must not appear in a folder that is not ours.
+        read(&folder)?;
+        let disk = Disk::lock(folder.clone(), options.fs.clone())?;
+        let existing = read(&folder)?;
+        let manifest =
+            existing.clone().unwrap_or_else(|| Manifest::new(options.schema.clone().unwrap_or_default()));
+        let wanted = options.schema.as_ref().unwrap_or(&manifest.schema);
+        require!(
+            *wanted == manifest.schema,
+            "the database at {:?} has the schema {}, not {wanted}",
+            folder.path(),
+            manifest.schema
+        );
+        let (snapshot, _) = Snapshot::at(&Arc::new(folder), manifest.clone(), None)?;
+        let snapshot = options.features.iter().cloned().try_fold(snapshot, Snapshot::with_feature)?;
+        if existing.is_none() {
+            disk.publish(&manifest)?;
+        }
+        disk.adopt(&manifest)?;
+        let draft = Mutex::new(Draft::new(snapshot.clone()));
+        Ok(Shared { publisher: Mutex::default(), draft, current: RwLock::new(snapshot), disk })
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        self.current.read().clone()
+    }
+
+    /// Threads that wait here while another commits find their changes gone with the next commit,
+    /// so they share its syncs.
+    pub fn commit(&self) -> Result<()> {
+        let publisher = self.publisher.lock();
+        self.disk.check()?;
+        let changes = {
+            let mut draft = self.draft.lock();
+            draft.committing = Arc::new(std::mem::take(&mut draft.pending));
+            draft.committing.clone()
+        };
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let _span = tracing::debug_span!("commit", changes = changes.entries.len()).entered();
+        self.disk.vital(self.write(&publisher, &changes))?;
+        self.draft.lock().committing = Arc::default();
+        // The commit is durable whatever becomes of the merge.
+        if let Err(cause) = jobs::merge_small(self, &publisher) {
+            tracing::warn!("could not merge small segments: {cause}");
+        }
+        Ok(())
+    }
+
+    fn write(&self, publisher: &MutexGuard<Publisher>, changes: &Changes) -> Result<()> {
+        let view = self.snapshot().view;
+        let rows = view.rows() as usize + changes.entries.len();
+        require!(rows <= View::MAX_ROWS, "a database holds at most {} rows", View::MAX_ROWS);
+        let removals = view.find_all(changes.entries.keys().map(Key::as_bytes))?;
+        let mut manifest = view.manifest.clone();
+        write_changes(&self.disk, &mut manifest, changes, &removals)?;
+        self.publish(publisher, manifest)
+    }
+
+    /// Makes a manifest, whose files are durable, the current one, and deletes what it drops.
+    pub fn publish(&self, _: &MutexGuard<Publisher>, mut manifest: Manifest) -> Result<()> {
+        let old = self.snapshot();
+        manifest.next_number = self.disk.next_number();
+        // Mapped first, so that a manifest is never published with a file that does not open.
+        let (new, damage) = Snapshot::at(&old.folder, manifest, Some(&old))?;
+        damage.map_or(Ok(()), Err)?;
+        self.disk.publish(&new.view.manifest)?;
+        let mut draft = self.draft.lock();
+        draft.committed = new.clone();
+        *self.current.write() = new.clone();
+        drop(draft);
+        for file in
+            old.view.manifest.files().filter(|file| !new.view.manifest.files().any(|kept| kept == *file))
+        {
+            self.disk.discard(file.number);
+        }
+        Ok(())
+    }
+}

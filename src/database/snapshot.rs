@@ -1,0 +1,208 @@
+//! A reader of one commit.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::describe::{Describer, Feature};
+use crate::error::{Error, Result};
+use crate::kernel::Cpu;
+use crate::model::{Entry, Failure, Key, Match, Prefix, Record, Schema};
+use crate::search::{self, Explanation, Query, Source};
+use crate::store::{Folder, Manifest, View};
+use crate::tree::Checkpoint;
+
+/// One commit of a database, which stays as it is whatever writers do.
+///
+/// It takes no lock and writes nothing, so any number can be open, in any process and on read-only
+/// media. Clones are cheap, and it can be shared between threads.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub(super) folder: Arc<Folder>,
+    pub(super) view: Arc<View>,
+    /// `None` if there is none or it is damaged.
+    pub(super) checkpoint: Option<Arc<Checkpoint>>,
+    pub(super) describer: Describer,
+    pub(super) cpu: Cpu,
+}
+
+impl Snapshot {
+    /// Opens the latest commit. This maps the files and reads only their footers.
+    ///
+    /// # Errors
+    /// [`Error::NoDatabase`], [`Error::NotADatabase`], [`Error::NewerFormat`], or
+    /// [`Error::Damaged`] with the file's name. Damaged lines only cause a warning and slower searches.
+    pub fn open(path: impl AsRef<Path>) -> Result<Snapshot> {
+        let folder = Arc::new(Folder::new(path.as_ref())?);
+        Snapshot::latest(&folder, Manifest::read(&folder)?, None)
+    }
+
+    /// Moves to the latest commit, mapping only the files that are new. Returns whether anything changed.
+    ///
+    /// # Errors
+    /// As [`Snapshot::open`]; the snapshot then stays as it was.
+    pub fn refresh(&mut self) -> Result<bool> {
+        let manifest = Manifest::read(&self.folder)?;
+        let changed = manifest != self.view.manifest;
+        if changed {
+            *self = Snapshot::latest(&self.folder, manifest, Some(self))?;
+        }
+        Ok(changed)
+    }
+
+    /// A writer may delete a manifest's files at any time after replacing it, so a fault counts only
+    /// if the manifest is still the same.
+    fn latest(folder: &Arc<Folder>, mut manifest: Manifest, previous: Option<&Snapshot>) -> Result<Snapshot> {
+        loop {
+            let outcome = Snapshot::at(folder, manifest.clone(), previous);
+            if !matches!(outcome, Ok((_, None))) {
+                let current = Manifest::read(folder)?;
+                if current != manifest {
+                    manifest = current;
+                    continue;
+                }
+            }
+            let (snapshot, lines_damage) = outcome?;
+            lines_damage.iter().for_each(Checkpoint::warn);
+            return Ok(snapshot);
+        }
+    }
+
+    /// The snapshot of a manifest, and what is wrong with its checkpoint, if anything.
+    pub(super) fn at(
+        folder: &Arc<Folder>,
+        manifest: Manifest,
+        previous: Option<&Snapshot>,
+    ) -> Result<(Snapshot, Option<Error>)> {
+        let previous = previous.filter(|previous| *previous.schema() == manifest.schema);
+        let view = Arc::new(View::open(folder, manifest, previous.map(|previous| &*previous.view))?);
+        let (checkpoint, damage) = match (view.manifest.tree, previous) {
+            (None, _) => (None, None),
+            (tree, Some(previous)) if tree == previous.view.manifest.tree => {
+                (previous.checkpoint.clone(), None)
+            }
+            (Some(entry), _) => match Checkpoint::open(folder, entry, &view) {
+                Ok(checkpoint) => (Some(Arc::new(checkpoint)), None),
+                Err(damage) => (None, Some(damage)),
+            },
+        };
+        let describer =
+            previous.map_or_else(|| Describer::new(view.schema()), |previous| previous.describer.clone());
+        let cpu = previous.map_or_else(Cpu::best, |previous| previous.cpu);
+        Ok((Snapshot { folder: folder.clone(), view, checkpoint, describer, cpu }, damage))
+    }
+
+    /// Lets queries by picture use a feature that the caller's own code computes.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the schema has no such feature.
+    pub fn with_feature(self, feature: Arc<dyn Feature>) -> Result<Snapshot> {
+        Ok(Snapshot { describer: self.describer.with_feature(feature)?, ..self })
+    }
+
+    /// The database's folder.
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// What the database stores for each picture.
+    pub fn schema(&self) -> &Schema {
+        self.view.schema()
+    }
+
+    /// What turns pictures into this database's descriptors.
+    pub fn describer(&self) -> &Describer {
+        &self.describer
+    }
+
+    /// The number of images.
+    pub fn len(&self) -> usize {
+        self.view.len()
+    }
+
+    /// Whether there are no images.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The record and descriptor under a key.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`], as with every read.
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Entry>> {
+        self.view.find(key.as_ref())?.map(|(_, stored)| stored.entry()).transpose()
+    }
+
+    /// The record under a key, which is cheaper than [`Snapshot::get`].
+    ///
+    /// # Errors
+    /// [`Error::Damaged`].
+    pub fn record(&self, key: impl AsRef<[u8]>) -> Result<Option<Record>> {
+        self.view.find(key.as_ref())?.map(|(_, stored)| stored.record()).transpose()
+    }
+
+    /// The records under a prefix, or all of them, in key order.
+    pub fn list<'a>(&'a self, prefix: Option<&Prefix>) -> impl Iterator<Item = Result<Record>> + use<'a> {
+        self.list_after(prefix, &[])
+    }
+
+    /// As [`Snapshot::list`], from the first key past `key` on, for listing page by page.
+    pub fn list_after<'a>(
+        &'a self,
+        prefix: Option<&Prefix>,
+        key: &[u8],
+    ) -> impl Iterator<Item = Result<Record>> + use<'a> {
+        self.view.records(prefix, key).map(|found| found?.1.record())
+    }
+
+    /// As [`Snapshot::list`], with the descriptors.
+    pub fn entries<'a>(&'a self, prefix: Option<&Prefix>) -> impl Iterator<Item = Result<Entry>> + use<'a> {
+        self.view.records(prefix, &[]).map(|found| found?.1.entry())
+    }
+
+    /// The files that could not be decoded, in key order.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`].
+    pub fn failures(&self) -> Result<Vec<(Key, Failure)>> {
+        Ok(self.view.failures()?.into_iter().collect_vec())
+    }
+
+    /// The matches, nearest first and then by key. It runs on the calling thread.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for a query that makes no sense here, [`Error::UnknownKey`],
+    /// [`Error::Unreadable`] or [`Error::Unsupported`] for its picture, and [`Error::Damaged`].
+    pub fn search(&self, query: &Query) -> Result<Vec<Match>> {
+        self.run(query, None)
+    }
+
+    /// As [`Snapshot::search`], with an account of each stage.
+    ///
+    /// # Errors
+    /// As [`Snapshot::search`].
+    pub fn explain(&self, query: &Query) -> Result<(Vec<Match>, Explanation)> {
+        let mut explanation = Explanation::default();
+        Ok((self.run(query, Some(&mut explanation))?, explanation))
+    }
+
+    /// Each query's outcome, in order, using every thread of the current rayon pool.
+    pub fn search_all(&self, queries: &[Query]) -> Vec<Result<Vec<Match>>> {
+        queries.par_iter().map(|query| self.search(query)).collect()
+    }
+
+    fn run(&self, query: &Query, explanation: Option<&mut Explanation>) -> Result<Vec<Match>> {
+        search::search(self.source(), query, explanation)
+    }
+
+    pub(crate) fn source(&self) -> Source<'_> {
+        Source {
+            view: &self.view,
+            checkpoint: self.checkpoint.as_deref(),
+            describer: &self.describer,
+            cpu: self.cpu,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Sizes and shapes, for people to look at.
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::Snapshot;
+use crate::error::{Result, require};
+use crate::model::Node;
+use crate::tree::Keyspace;
+
+/// The size and shape of a database.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The number of images.
+    pub images: usize,
+    /// The size of all its files.
+    pub bytes: u64,
+    /// The part of that in the descriptor store.
+    pub store_bytes: u64,
+    /// The part in the checkpoint.
+    pub checkpoint_bytes: u64,
+    /// The part in sled.
+    pub sled_bytes: u64,
+    /// The levels of the quadtree.
+    pub levels: u8,
+    /// Each feature, in the text form of a [`FeatureSpec`](crate::FeatureSpec).
+    pub features: Vec<String>,
+    /// The number of segment files.
+    pub segments: usize,
+    /// Rows that were removed or replaced and still take space.
+    pub removed: usize,
+    /// Images that are on no line yet, which searches scan.
+    pub unindexed: usize,
+    /// Files that could not be decoded.
+    pub failed: usize,
+    /// Every keyspace; none if the database is too small to have lines.
+    pub nodes: Vec<NodeStats>,
+}
+
+/// One keyspace.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct NodeStats {
+    /// The feature's name.
+    pub feature: String,
+    /// The node.
+    pub node: Node,
+    /// How many lines it has.
+    pub lines: usize,
+}
+
+/// One line.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LineStats {
+    /// The feature's name.
+    pub feature: String,
+    /// The line's position in its keyspace.
+    pub line: usize,
+    /// The mean of its vectors when it was made.
+    pub centroid: Vec<u8>,
+    /// The default distance from the centroid to its furthest vector.
+    pub radius: f32,
+    /// How many images are on it.
+    pub images: usize,
+}
+
+impl Snapshot {
+    /// Counts and sizes, without reading the descriptors.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`](crate::Error::Damaged).
+    pub fn stats(&self) -> Result<Stats> {
+        let (manifest, schema) = (&self.view.manifest, self.schema());
+        let store_bytes = manifest.segments.iter().map(|segment| segment.file.len).sum();
+        let checkpoint_bytes = manifest.tree.map_or(0, |file| file.len);
+        let sled_files =
+            manifest.tree.into_iter().flat_map(|file| WalkDir::new(self.folder.tree(file.number))).flatten();
+        let sled_bytes = sled_files
+            .filter_map(|entry| entry.metadata().ok())
+            .filter(|file| file.is_file())
+            .map(|file| file.len())
+            .sum();
+        let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.now().rows);
+        let nodes = self.checkpoint.iter().flat_map(|checkpoint| {
+            Keyspace::all(schema).map(|keyspace| NodeStats {
+                feature: schema.features()[keyspace.feature].name().to_owned(),
+                node: keyspace.node,
+                lines: checkpoint.lines(keyspace).count,
+            })
+        });
+        Ok(Stats {
+            images: self.len(),
+            bytes: manifest.encode().len() as u64 + store_bytes + checkpoint_bytes + sled_bytes,
+            store_bytes,
+            checkpoint_bytes,
+            sled_bytes,
+            levels: schema.levels(),
+            features: schema.features().iter().map(ToString::to_string).collect(),
+            segments: manifest.segments.len(),
+            removed: self.view.removed.len(),
+            unindexed: (covered..self.view.rows()).filter(|&row| !self.view.removed.contains(row)).count(),
+            failed: self.view.failures()?.len(),
+            nodes: nodes.collect(),
+        })
+    }
+
+    /// The lines of one node, for each feature that covers it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if none does, and [`Error::Damaged`](crate::Error::Damaged).
+    pub fn line_stats(&self, node: Node) -> Result<Vec<LineStats>> {
+        let schema = self.schema();
+        require!(schema.features().iter().any(|spec| spec.covers(node)), "the database has no node {node}");
+        let mut stats = Vec::new();
+        let keyspaces = Keyspace::all(schema).filter(|keyspace| keyspace.node == node);
+        for lines in keyspaces.filter_map(|keyspace| Some(self.checkpoint.as_ref()?.lines(keyspace))) {
+            for line in 0..lines.count {
+                let ((centroid, radius), mut images) = (lines.sphere(line)?, 0);
+                lines.runs(line, |run| {
+                    images += run.filter(|&row| !self.view.removed.contains(row)).count()
+                })?;
+                let feature = schema.features()[lines.keyspace.feature].name().to_owned();
+                stats.push(LineStats { feature, line, centroid, radius, images });
+            }
+        }
+        Ok(stats)
+    }
+}

@@ -1,0 +1,108 @@
+//! Copying records from one database into another: merging, and salvage.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Database, Fault, Options, Snapshot};
+use crate::error::{Error, Result, invalid, require};
+use crate::model::{Descriptor, Entry, FeatureSpec, Tally};
+use crate::store::{Folder, recover};
+
+/// About how much memory the entries of one commit take in a bulk load.
+const BATCH_BYTES: usize = 96 << 20;
+/// What an entry takes beyond its descriptor.
+const ENTRY_OVERHEAD_BYTES: usize = 512;
+
+impl Database {
+    /// How many entries to commit at a time in a bulk load.
+    pub(crate) fn batch_len(&self) -> usize {
+        let bytes: usize = self.schema().features().iter().map(|spec| spec.byte_len()).sum();
+        (BATCH_BYTES / (bytes + ENTRY_OVERHEAD_BYTES)).max(1)
+    }
+
+    /// Adds another database's records, in several commits if there are many. Under a key that both
+    /// have, the other's record wins, but keeps this one's value if it has none itself.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`], before any change, unless the other has each of this one's features.
+    pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
+        let specs = self.schema().features();
+        for spec in specs {
+            let same = other.schema().feature(spec.name()).is_ok_and(|theirs| theirs == spec);
+            require!(same, "{:?} lacks the feature {spec}; its schema is {}", other.path(), other.schema());
+        }
+        let (_paused, mut tally) = (self.pause_maintenance(), Tally::default());
+        for batch in &other.entries(None).chunks(self.batch_len()) {
+            self.edit(|draft| {
+                for entry in batch {
+                    let Entry { mut record, descriptor } = entry?;
+                    let own = |own: Descriptor, spec: &FeatureSpec| {
+                        Ok::<_, Error>(own.with(spec.name(), descriptor.bytes(spec)?))
+                    };
+                    let descriptor = specs.iter().try_fold(Descriptor::new(), own)?;
+                    let old = draft.get(record.key.as_bytes())?;
+                    record.value = record.value.or_else(|| old.as_ref()?.record.value.clone());
+                    let entry = Entry { record, descriptor };
+                    entry.check(self.schema())?;
+                    if tally.count(old.as_ref(), &entry) {
+                        draft.put(entry);
+                    }
+                }
+                Ok(())
+            })?;
+            self.commit()?;
+        }
+        Ok(tally)
+    }
+}
+
+/// What [`salvage`] saved and lost.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Salvage {
+    /// The images in the new database.
+    pub saved: usize,
+    /// The rows known to be lost, some of which may have been removed anyway.
+    pub lost: usize,
+    /// The damaged files. Records that a damaged segment removed or replaced may be back.
+    pub faults: Vec<Fault>,
+}
+
+/// Copies what is sound in a damaged database into a new one, even if the manifest is lost.
+/// The damaged one is only read.
+///
+/// # Errors
+/// [`Error::Invalid`] if `to` is a database already, and [`Error::Damaged`] if not even the schema is left.
+pub fn salvage(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<Salvage> {
+    let mut remains = recover(&Folder::new(from.as_ref())?)?;
+    match Snapshot::open(&to) {
+        Err(Error::NoDatabase(_)) => {}
+        Err(error) => return Err(error),
+        Ok(_) => return Err(invalid!("{:?} is a database already; salvage needs a new one", to.as_ref())),
+    }
+    let faults = remains.damage.drain(..).map(Fault::of).try_collect()?;
+    let mut report = Salvage { saved: 0, lost: remains.lost_rows, faults };
+    let database = Options::new().schema(remains.schema.clone()).background(false).open(to)?;
+    for batch in &remains.entries().chunks(database.batch_len()) {
+        for entry in batch {
+            match entry {
+                Ok(entry) => {
+                    database.insert(entry)?;
+                    report.saved += 1;
+                }
+                Err(error) => {
+                    let fault = Fault::of(error)?;
+                    report.lost += 1;
+                    if report.faults.iter().all(|known| known.file != fault.file) {
+                        report.faults.push(fault);
+                    }
+                }
+            }
+        }
+        database.commit()?;
+    }
+    database.close()?;
+    Ok(report)
+}

@@ -1,0 +1,254 @@
+//! The writer.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::maintenance::{Maintenance, Paused, Task};
+use super::shared::Shared;
+use super::{Draft, Options, Snapshot};
+use crate::describe::{Describer, Picture};
+use crate::error::{Result, require};
+use crate::model::{Entry, Key, Match, Prefix, Schema};
+use crate::search::Query;
+use crate::store::Folder;
+
+/// A database that is open for writing. There is one at a time, and threads can share it.
+///
+/// Changes are held in memory, and searches do not see them, until [`Database::commit`]. Each call
+/// that makes changes is whole or absent in a commit. Dropping the database discards what is not
+/// committed; [`Database::close`] commits it.
+///
+/// After a failed commit or sync, every write gives [`Error::MustReopen`](crate::Error::MustReopen).
+#[derive(Debug)]
+pub struct Database {
+    pub(super) shared: Arc<Shared>,
+    pub(super) maintenance: Arc<Maintenance>,
+    schema: Schema,
+    describer: Describer,
+}
+
+impl Database {
+    /// Opens a database, or creates one with the default schema. [`Options`] has other choices.
+    ///
+    /// # Errors
+    /// [`Error::Locked`](crate::Error::Locked) if another writer has it, and those of [`Snapshot::open`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Database> {
+        Options::new().open(path)
+    }
+
+    pub(super) fn open_with(path: &Path, options: Options) -> Result<Database> {
+        let shared = Arc::new(Shared::open(Folder::new(path)?, &options)?);
+        let snapshot = shared.snapshot();
+        let maintenance = Maintenance::new(shared.clone(), &options);
+        maintenance.wake();
+        Ok(Database { shared, maintenance, schema: snapshot.schema().clone(), describer: snapshot.describer })
+    }
+
+    /// The database's folder.
+    pub fn path(&self) -> &Path {
+        self.shared.disk.folder.path()
+    }
+
+    /// What the database stores for each picture.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// What turns pictures into this database's entries.
+    pub fn describer(&self) -> &Describer {
+        &self.describer
+    }
+
+    /// The last commit, for reading. This is cheap, and never waits for a write.
+    pub fn snapshot(&self) -> Snapshot {
+        self.shared.snapshot()
+    }
+
+    /// Searches the last commit.
+    ///
+    /// # Errors
+    /// As [`Snapshot::search`].
+    pub fn search(&self, query: &Query) -> Result<Vec<Match>> {
+        self.snapshot().search(query)
+    }
+
+    /// Reads and changes the database with no other edit in between. What `edit` changed stays even
+    /// if it fails, so it checks first.
+    pub(crate) fn edit<T>(&self, edit: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
+        self.shared.disk.check()?;
+        edit(&mut self.shared.draft.lock())
+    }
+
+    /// Adds an entry, or replaces the one under its key.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if the descriptor does not fit the schema, or the key or value is too long.
+    pub fn insert(&self, entry: Entry) -> Result<()> {
+        self.insert_all([entry])
+    }
+
+    /// Describes a picture and inserts it.
+    ///
+    /// # Errors
+    /// As [`Describer::entry`] and [`Database::insert`].
+    pub fn insert_picture(&self, key: impl Into<Key>, picture: &Picture) -> Result<()> {
+        self.insert(self.describer.entry(key, picture)?)
+    }
+
+    /// Inserts all of a batch, or on an error none of it.
+    ///
+    /// # Errors
+    /// As [`Database::insert`].
+    pub fn insert_all(&self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        let checked = entries.into_iter().map(|entry| entry.check(&self.schema).map(|()| entry));
+        let entries = checked.collect::<Result<Vec<_>>>()?;
+        self.edit(|draft| {
+            entries.into_iter().for_each(|entry| draft.put(entry));
+            Ok(())
+        })
+    }
+
+    /// Changes or clears a record's value. Returns whether there is such a record.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if the value is too long.
+    pub fn set_value(&self, key: impl AsRef<[u8]>, value: Option<Vec<u8>>) -> Result<bool> {
+        self.edit(|draft| {
+            let Some(mut entry) = draft.get(key.as_ref())? else { return Ok(false) };
+            entry.record.value = value;
+            entry.check(&self.schema)?;
+            draft.put(entry);
+            Ok(true)
+        })
+    }
+
+    /// Removes a record. Returns whether there was one.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`](crate::Error::Damaged), as with every read.
+    pub fn remove(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.edit(|draft| {
+            let found = draft.contains(key.as_ref())?;
+            if found {
+                draft.delete(key.as_ref().into());
+            }
+            Ok(found)
+        })
+    }
+
+    /// Removes every record under a prefix, forgets the failed files there, and counts the records.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`](crate::Error::Damaged).
+    pub fn remove_prefix(&self, prefix: &Prefix) -> Result<usize> {
+        self.edit(|draft| {
+            let (keys, failures) = (draft.keys(prefix)?, draft.failures(prefix)?);
+            let count = keys.len();
+            keys.into_iter().for_each(|key| draft.delete(key));
+            failures.into_iter().for_each(|(key, _)| draft.set_failure(key, None));
+            Ok(count)
+        })
+    }
+
+    /// Gives a record another key. Returns whether there was one.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if another record has that key.
+    pub fn rename(&self, old: impl AsRef<[u8]>, new: impl Into<Key>) -> Result<bool> {
+        self.edit(|draft| Ok(rekey(draft, vec![(old.as_ref().into(), new.into())])? == 1))
+    }
+
+    /// Puts `new` in place of the prefix in every key under it, and counts the records.
+    /// They are held in memory until the commit.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if a new key is taken or too long. Nothing is renamed then.
+    pub fn rename_prefix(&self, old: &Prefix, new: &Prefix) -> Result<usize> {
+        let renamed = |key: &Key| Key::from([new.stem(), &key.as_bytes()[old.stem().len()..]].concat());
+        self.edit(|draft| {
+            let failures = draft.failures(old)?;
+            let moves =
+                draft.keys(old)?.into_iter().map(|key| (renamed(&key), key)).map(|(new, old)| (old, new));
+            let count = rekey(draft, moves.collect())?;
+            failures.iter().for_each(|(key, _)| draft.set_failure(key.clone(), None));
+            failures.into_iter().for_each(|(key, failure)| draft.set_failure(renamed(&key), Some(failure)));
+            Ok(count)
+        })
+    }
+
+    /// Makes every thread's changes so far durable and visible, all or none. When it returns, they
+    /// survive a kill or a power cut. Threads that commit at the same time share one set of syncs.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io). After a reopening, the commit is either whole or absent.
+    pub fn commit(&self) -> Result<()> {
+        self.shared.commit()?;
+        self.maintenance.wake();
+        Ok(())
+    }
+
+    /// Waits until no maintenance is due, so that searches are as fast as they will get by themselves.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io) or [`Error::Damaged`](crate::Error::Damaged); nothing is lost.
+    pub fn settle(&self) -> Result<()> {
+        self.maintenance.settle()
+    }
+
+    /// Commits, drops removed rows, re-clusters and rebuilds the tree. Commits and searches can go on
+    /// meanwhile, and it is safe to kill. It needs free space for a second copy of the database.
+    ///
+    /// # Errors
+    /// As [`Database::commit`] and [`Database::settle`].
+    pub fn compact(&self) -> Result<()> {
+        let _paused = self.pause_maintenance();
+        self.commit()?;
+        self.maintenance.run(|| Some(Task::Recluster), true, &|| Ok(())).map(drop)
+    }
+
+    /// Commits and settles, which leaves the database fast for whoever opens it next.
+    ///
+    /// # Errors
+    /// As [`Database::commit`]. A failure to settle loses nothing, so it is only logged.
+    pub fn close(self) -> Result<()> {
+        self.shared.commit()?;
+        if let Err(cause) = self.settle() {
+            tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn pause_maintenance(&self) -> Paused {
+        self.maintenance.pause()
+    }
+}
+
+/// Moves records from old keys, which ascend, to new ones. It counts those that exist.
+fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
+    let mut entries = Vec::with_capacity(moves.len());
+    for (old, new) in &moves {
+        let Some(mut entry) = draft.get(old.as_bytes())? else { continue };
+        new.check()?;
+        let vacated = moves.binary_search_by(|(other, _)| other.cmp(new)).is_ok();
+        require!(
+            vacated || !draft.contains(new.as_bytes())?,
+            "cannot rename {old} to {new}, which is another record's key"
+        );
+        entry.record.key = new.clone();
+        entries.push((old, entry));
+    }
+    entries.iter().for_each(|(old, _)| draft.delete((*old).clone()));
+    let count = entries.len();
+    entries.into_iter().for_each(|(_, entry)| draft.put(entry));
+    Ok(count)
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        self.maintenance.stop();
+        let changes = self.shared.draft.lock().pending.entries.len();
+        if changes > 0 {
+            tracing::warn!("{changes} changes to {:?} were never committed", self.path());
+        }
+    }
+}

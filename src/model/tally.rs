@@ -1,0 +1,48 @@
+//! The counts that a bulk change reports.
+
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+use super::Entry;
+
+/// What became of the files or records that were offered to a database.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Tally {
+    /// New keys.
+    pub added: usize,
+    /// Keys whose record or descriptor changed.
+    pub updated: usize,
+    /// Files that were recognised under a new path.
+    pub moved: usize,
+    /// Keys that were up to date.
+    pub unchanged: usize,
+    /// Records of files that are gone.
+    pub removed: usize,
+    /// Files newly found to be unreadable.
+    pub failed: usize,
+}
+
+impl Tally {
+    /// Counts `new` taking the place of `old`, and returns whether that changes anything.
+    pub(crate) fn count(&mut self, old: Option<&Entry>, new: &Entry) -> bool {
+        *match old {
+            None => &mut self.added,
+            Some(old) if old == new => &mut self.unchanged,
+            Some(_) => &mut self.updated,
+        } += 1;
+        old != Some(new)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Tally) {
+        self.added += other.added;
+        self.updated += other.updated;
+        self.moved += other.moved;
+        self.unchanged += other.unchanged;
+        self.removed += other.removed;
+        self.failed += other.failed;
+    }
+}

@@ -1,0 +1,5 @@
+//! Searches, against a brute force and against what the docs promise.
+
+mod exact;
+#[path = "../support/mod.rs"]
+mod support;
