@@ -9,6 +9,8 @@ pub(crate) const HEAD_BYTES: usize = 512;
 
 const RAW: &str = "camera RAW";
 
+const BMP_HEADERS: [u32; 8] = [12, 16, 40, 52, 56, 64, 108, 124];
+
 /// Names that promise a picture which we read.
 const PICTURE_EXTENSIONS: [&str; 16] = [
     "jpg", "jpeg", "jpe", "jfif", "png", "apng", "gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "hif",
@@ -115,35 +117,15 @@ impl Format {
             _ if at(0, b"GIF87a") || at(0, b"GIF89a") => Format::Gif,
             _ if at(0, b"RIFF") && at(8, b"WEBP") => Format::WebP,
             // Text can start with "BM" too, but is not followed by the length of a bitmap header.
-            [
-                b'B',
-                b'M',
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                12 | 16 | 40 | 52 | 56 | 64 | 108 | 124,
-                0,
-                0,
-                0,
-                ..,
-            ] => Format::Bmp,
+            _ if at(0, b"BM") && BMP_HEADERS.iter().any(|length| at(14, &length.to_le_bytes())) => {
+                Format::Bmp
+            }
             _ if at(0, b"II*\0") && at(8, b"CR\x02") => Format::Unsupported(RAW),
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Format::Tiff,
             _ if at(0, b"\xff\x0a") || at(0, b"\0\0\0\x0cJXL \r\n") => JXL,
             _ if at(4, b"ftyp") => Format::of_brands(head),
             [0, 0, 1, 0, 1..=64, 0, _, _, _, 0, 0 | 1, 0, ..] => Format::Unsupported("ICO"),
-            [b'P', b'1'..=b'7', b'\n' | b'\r' | b' ', b'#' | b'0'..=b'9' | b'W' | b'\n', ..] => {
-                Format::Unsupported("Netpbm")
-            }
+            [b'P', b'1'..=b'7', b'\n', b'#' | b'1'..=b'9' | b'W', ..] => Format::Unsupported("Netpbm"),
             _ if (at(0, b"<svg") || at(0, b"<?xml")) && head.contains_str("<svg") => {
                 Format::Unsupported("SVG")
             }

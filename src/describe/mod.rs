@@ -17,6 +17,8 @@ mod format;
 mod picture;
 mod profile;
 mod raster;
+#[cfg(test)]
+mod tests;
 mod transparency;
 
 pub use canvas::Canvas;
@@ -24,3 +26,8 @@ pub use describer::Describer;
 pub use feature::Feature;
 pub(crate) use format::{HEAD_BYTES, Kind, kind};
 pub use picture::Picture;
+
+/// Runs the examples of the manual's page.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/features.md")]
+struct FeaturesPage;

@@ -35,3 +35,29 @@ pub(super) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         Err(damaged(format_args!("the decoder gave up ({text})")))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::env;
+    use std::process::Command;
+
+    use super::contain;
+    use crate::error::Error;
+
+    #[test]
+    fn a_panic_becomes_an_error() {
+        let outcome = contain::<()>(|| panic!("index {} out of range", std::hint::black_box(7)));
+        assert!(
+            matches!(outcome, Err(Error::Unreadable(problem)) if problem.contains("index 7 out of range"))
+        );
+        assert!(std::panic::catch_unwind(|| panic!("not a decoder")).is_err());
+    }
+
+    #[test]
+    fn only_a_decoder_panics_silently() {
+        let arguments = ["guard::tests::a_panic_becomes_an_error", "--nocapture"];
+        let printed = Command::new(env::current_exe().unwrap()).args(arguments).output().unwrap().stderr;
+        let printed = String::from_utf8(printed).unwrap();
+        assert!(printed.contains("not a decoder") && !printed.contains("out of range"), "{printed}");
+    }
+}

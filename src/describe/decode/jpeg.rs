@@ -39,13 +39,22 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
         .set_max_height(u16::MAX.into())
         .jpeg_set_scale(scale)
         .jpeg_set_out_colorspace(colours);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(stream.tidy(reduction == 8)), options);
-    let mut pixels = decoder.decode().map_err(|error| match error {
+    let attempt = |zeros: usize| {
+        let mut decoder =
+            JpegDecoder::new_with_options(ZCursor::new(stream.tidy(reduction == 8, zeros)), options);
+        decoder.decode().map(|pixels| (pixels, decoder.icc_profile()))
+    };
+    let mut outcome = attempt(0);
+    // A flat area can be coded as zeros too. They are that, and not padding, if the picture needs them all.
+    if outcome.is_err() && stream.last_zeros > 0 && attempt(stream.last_zeros - 2).is_err() {
+        outcome = attempt(stream.last_zeros);
+    }
+    let (mut pixels, icc) = outcome.map_err(|error| match error {
         DecodeErrors::Unsupported(scheme) => unsupported(format_args!("{scheme:?}")),
-        _ if !stream.ended() => truncated(),
-        other => damaged(other),
+        _ if !stream.ended => truncated(),
+        other => damaged(other.to_string().replace('"', "")),
     })?;
-    let mut profile = decoder.icc_profile().and_then(|icc| Profile::from_icc(&icc));
+    let mut profile = icc.and_then(|icc| Profile::from_icc(&icc));
     if colours == ColorSpace::CMYK {
         // JPEG files follow Photoshop, which writes 255 for no ink.
         samples::invert(&mut pixels);

@@ -56,7 +56,9 @@ impl Segment<'_> {
 pub(super) struct Stream<'a> {
     segments: Vec<Segment<'a>>,
     /// Whether the end marker was found.
-    ended: bool,
+    pub ended: bool,
+    /// If not, the length of the run of zeros that ends the file and was left out of its last scan.
+    pub last_zeros: usize,
     pub size: (u32, u32),
     pub components: usize,
     progressive: bool,
@@ -82,7 +84,9 @@ impl<'a> Stream<'a> {
         let size = (side(width_high, width_low), side(height_high, height_low));
         let (progressive, lossless, arithmetic) =
             (frame.marker & 3 == 2, frame.marker & 3 == 3, frame.marker & 8 != 0);
-        let stream = Stream { segments, ended, size, components: count.into(), progressive, lossless };
+        let last_zeros = if ended || !bytes.ends_with(&PADDING) { 0 } else { bytes.len() - unpadded(bytes) };
+        let stream =
+            Stream { segments, ended, last_zeros, size, components: count.into(), progressive, lossless };
         if !stream.segments.iter().any(|segment| segment.marker == SCAN) {
             return Err(missing("picture data"));
         }
@@ -106,10 +110,6 @@ impl<'a> Stream<'a> {
         finished == [true; 64]
     }
 
-    pub fn ended(&self) -> bool {
-        self.ended
-    }
-
     pub fn is_one_scan(&self) -> bool {
         !self.progressive && self.segments.iter().filter(|segment| segment.marker == SCAN).count() == 1
     }
@@ -120,7 +120,8 @@ impl<'a> Stream<'a> {
     }
 
     /// The picture alone, well formed. `means_only` says that only each block's mean will be used.
-    pub fn tidy(&self, means_only: bool) -> Vec<u8> {
+    /// `zeros` says how many of the file's last zeros to take as data.
+    pub fn tidy(&self, means_only: bool, zeros: usize) -> Vec<u8> {
         // With no end marker, every scan must be decoded to learn whether the last one is whole.
         let drop_detail = means_only && self.progressive && self.ended;
         let mut parts = vec![Cow::Borrowed(&START[..])];
@@ -141,7 +142,7 @@ impl<'a> Stream<'a> {
             parts.push(part);
         }
         if !self.ended {
-            parts.push(Cow::Borrowed(ONES.as_flattened()));
+            parts.extend([Cow::Owned(vec![0; zeros]), Cow::Borrowed(ONES.as_flattened())]);
         }
         parts.push(Cow::Borrowed(&END));
         parts.concat()
