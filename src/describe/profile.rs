@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use moxcms::{ColorProfile, DataColorSpace, Layout, Transform8BitExecutor, TransformOptions};
+use moxcms::{
+    ColorProfile, DataColorSpace, Layout, TransferCharacteristics, Transform8BitExecutor, TransformOptions,
+};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -17,6 +19,8 @@ pub(super) struct Profile {
     /// 1 for grey, 3 for RGB, 4 for CMYK.
     channels: usize,
     transform: Arc<Transform8BitExecutor>,
+    /// For CMYK, what each converted sample becomes.
+    levels: Option<Arc<[u8; 256]>>,
 }
 
 impl Profile {
@@ -54,7 +58,11 @@ impl Profile {
         };
         let srgb = ColorProfile::new_srgb();
         let transform = source.create_transform_8bit(layout, &srgb, Layout::Rgb, TransformOptions::default());
-        Some(Profile { channels, transform: transform.ok()? }).filter(|profile| !profile.is_srgb())
+        let mut profile = Profile { channels, transform: transform.ok()?, levels: None };
+        if channels == 4 {
+            profile.levels = Some(Arc::new(black_point_levels(profile.convert(&[255; 4])?[1])));
+        }
+        (!profile.is_srgb()).then_some(profile)
     }
 
     /// Many profiles are sRGB by another name. Converting by one would only add rounding, and set a
@@ -75,6 +83,21 @@ impl Profile {
     pub fn convert(&self, samples: &[u8]) -> Option<Vec<u8>> {
         let mut srgb = vec![0; samples.len() / self.channels * 3];
         self.transform.transform(samples, &mut srgb).ok()?;
+        if let Some(levels) = &self.levels {
+            srgb.iter_mut().for_each(|sample| *sample = levels[usize::from(*sample)]);
+        }
         Some(srgb)
     }
+}
+
+/// The darkest ink is only a dark grey. Editors show it as black, and separate black to it, by
+/// stretching the light above it over the whole range.
+fn black_point_levels(darkest: u8) -> [u8; 256] {
+    let srgb = TransferCharacteristics::Srgb;
+    let light = |level: usize| srgb.linearize(level as f64 / 255.0);
+    // A profile whose darkest ink is not dark is not describing a press.
+    let black = light(darkest.min(80).into());
+    std::array::from_fn(|level| {
+        (255.0 * srgb.gamma((light(level) - black).max(0.0) / (1.0 - black))).round() as u8
+    })
 }

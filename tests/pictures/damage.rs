@@ -15,12 +15,16 @@ fn problem(picture: &Picture) -> String {
     }
 }
 
-fn jpegs(width: u32, height: u32) -> [Vec<u8>; 3] {
+fn jpegs(width: u32, height: u32) -> [Vec<u8>; 4] {
     let image = scene(width, height);
     [
         jpeg(&image, |_| {}),
         jpeg(&image, |encoder| encoder.set_progressive(true)),
         jpeg(&image, |encoder| encoder.set_restart_interval(5)),
+        jpeg(&image, |encoder| {
+            encoder.set_progressive(true);
+            encoder.set_restart_interval(5);
+        }),
     ]
 }
 
@@ -46,7 +50,7 @@ fn a_truncated_picture_is_damaged() {
 
 #[test]
 fn a_jpeg_cut_between_scans_or_padded_with_zeros_is_damaged() {
-    let [baseline, progressive, _] = jpegs(300, 300);
+    let [baseline, progressive, ..] = jpegs(300, 300);
     for scan in progressive.find_iter(b"\xff\xda") {
         assert!(problem(&Picture::from_bytes(&progressive[..scan])).contains("ends before"));
     }

@@ -222,6 +222,27 @@ fn a_grey_profile_is_converted_too() {
 }
 
 #[test]
+fn a_cmyk_profile_is_converted_and_its_darkest_ink_is_black() {
+    // A press on which only the black ink shows, as a lightness of 20: one table of 2^4 Lab colours.
+    let ramps = |count: usize| (0..=255).cycle().take(256 * count).collect::<Vec<u8>>();
+    let identity = [1_u32, 0, 0, 0, 1, 0, 0, 0, 1].map(|entry| (entry << 16).to_be_bytes()).concat();
+    let colours = [255, 128, 128, 51, 128, 128].repeat(8);
+    let table = [&b"mft1\0\0\0\0\x04\x03\x02\0"[..], &identity, &ramps(4), &colours, &ramps(3)].concat();
+    let word = |value: usize| (value as u32).to_be_bytes();
+    let mut icc =
+        [&word(144 + table.len())[..], &[0; 4], b"\x02\x10\0\0prtrCMYKLab ", &[0; 12], b"acsp"].concat();
+    icc.resize(128, 0);
+    icc.extend([&word(1)[..], b"A2B0", &word(144), &word(table.len()), &table].concat());
+    for (ink, shade) in [([255, 0, 0, 0], 255), ([0, 0, 0, 255], 0)] {
+        let mut file = Vec::new();
+        let mut encoder = JpegEncoder::new(&mut file, 100);
+        encoder.add_icc_profile(&icc).unwrap();
+        encoder.encode(&ink, 1, 1, ColorType::Cmyk).unwrap();
+        assert_same(&format!("{ink:?}"), file, &Picture::from_pixels(1, 1, vec![shade]).unwrap());
+    }
+}
+
+#[test]
 fn an_srgb_or_broken_profile_changes_nothing() {
     let image = scene(200, 150);
     for icc in [ColorProfile::new_srgb().encode().unwrap(), b"not a profile".repeat(20)] {

@@ -12,8 +12,10 @@ use crate::error::Result;
 
 const START: [u8; 2] = [0xff, 0xd8];
 const END: [u8; 2] = [0xff, 0xd9];
+const RESTART: [u8; 2] = [0xff, 0xd0];
 const SCAN: u8 = 0xda;
 const QUANTISATION: u8 = 0xdb;
+const RESTART_INTERVAL: u8 = 0xdd;
 const APP1: u8 = 0xe1;
 
 /// A download that stopped may leave a file of the full length, with zeros for the rest.
@@ -143,6 +145,11 @@ impl<'a> Stream<'a> {
         }
         if !self.ended {
             parts.extend([Cow::Owned(vec![0; zeros]), Cow::Borrowed(ONES.as_flattened())]);
+            // A progressive decoder is content to stop between two restart intervals, so offer it another.
+            let restarts = |segment: &Segment| segment.marker == RESTART_INTERVAL && segment.body != [0, 0];
+            if self.progressive && self.segments.iter().any(restarts) {
+                parts.extend([&RESTART, ONES.as_flattened()].map(Cow::Borrowed));
+            }
         }
         parts.push(Cow::Borrowed(&END));
         parts.concat()
