@@ -22,6 +22,7 @@ mod tests;
 mod transparency;
 
 pub use canvas::Canvas;
+pub(crate) use decode::lease_file;
 pub use describer::Describer;
 pub use feature::Feature;
 pub(crate) use format::{HEAD_BYTES, Kind, kind};

@@ -4,6 +4,15 @@ use parking_lot::{Condvar, Mutex};
 
 pub(super) static BUDGET: Budget = Budget::new(1 << 30);
 
+/// Apart from the decoders' budget, since a thread that holds a file goes on to wait for that one.
+static FILES: Budget = Budget::new(512 << 20);
+
+/// Waits until there is memory to read a file of this length whole. A thread of a batch holds the
+/// lease for as long as it holds the picture, and must hold no other.
+pub(crate) fn lease_file(bytes: u64) -> Lease<'static> {
+    FILES.lease(bytes)
+}
+
 pub(super) struct Budget {
     total_bytes: u64,
     leased_bytes: Mutex<u64>,
@@ -13,7 +22,7 @@ pub(super) struct Budget {
 }
 
 /// A share of a budget, returned on drop.
-pub(super) struct Lease<'a> {
+pub(crate) struct Lease<'a> {
     budget: &'a Budget,
     bytes: u64,
 }

@@ -21,6 +21,7 @@ use std::fmt;
 
 use image::metadata::Orientation;
 
+pub(crate) use self::budget::lease_file;
 use self::budget::{BUDGET, Lease};
 use super::format::Format;
 use super::raster::Raster;
