@@ -16,11 +16,13 @@ pub(crate) struct Draft {
     /// The changes that a commit is writing just now.
     pub(super) committing: Arc<Changes>,
     pub(super) pending: Changes,
+    /// How many times a commit has taken the pending changes.
+    pub(super) taken: u64,
 }
 
 impl Draft {
     pub(super) fn new(committed: Snapshot) -> Draft {
-        Draft { committed, committing: Arc::default(), pending: Changes::default() }
+        Draft { committed, committing: Arc::default(), pending: Changes::default(), taken: 0 }
     }
 
     /// What has become of a key since the last commit, if anything.

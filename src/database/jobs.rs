@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use super::Snapshot;
 use super::shared::{Publisher, Shared};
 use crate::error::Result;
-use crate::store::{Changes, Manifest, Row, View, merge_segments, reorder, write_changes};
+use crate::store::{Changes, Manifest, Part, Row, View, merge_segments, reorder, write_changes};
 use crate::tree::{self, Job};
 
 /// The fewest segments that are worth merging.
@@ -38,9 +38,16 @@ pub(super) fn merge_small(shared: &Shared, publisher: &MutexGuard<Publisher>) ->
     let Some(positions) = mergeable(&view, publisher.reserved, SMALL_MERGE_BYTES) else { return Ok(()) };
     let number = Reserved::new(shared);
     let mut manifest = view.manifest.clone();
+    recheck(&view.parts[positions.clone()]);
     let merged = merge_segments(&shared.disk, number.0, &view, positions.clone(), &|| Ok(()))?;
     manifest.segments.splice(positions, [merged]);
     shared.publish(publisher, manifest)
+}
+
+/// A page may have gone bad since it was checked, perhaps months ago, and copying it unchecked would
+/// give the damage a good checksum.
+fn recheck(parts: &[Part]) {
+    parts.iter().for_each(|part| part.segment.file().forget_checks());
 }
 
 /// A file number whose files are deleted at the end, unless the manifest has come to name them.
@@ -98,6 +105,7 @@ impl<'a> Work<'a> {
         let Some(positions) = mergeable(&self.base.view, 0, u64::MAX) else { return Ok(()) };
         let _span = tracing::info_span!("merge", segments = positions.len()).entered();
         let number = Reserved::new(self.shared);
+        recheck(&self.base.view.parts[positions.clone()]);
         let merged =
             merge_segments(&self.shared.disk, number.0, &self.base.view, positions.clone(), self.proceed)?;
         self.publish(|_, manifest| {
@@ -111,6 +119,7 @@ impl<'a> Work<'a> {
         let Some(old) = &self.base.checkpoint else { return Ok(()) };
         let _span = tracing::info_span!("insert", rows = self.base.view.rows() - old.now().rows).entered();
         let number = Reserved::new(self.shared);
+        old.file().forget_checks();
         match tree::insert(self.job(&number), &self.base.view, old) {
             Ok(entry) => self.publish(|_, manifest| {
                 manifest.tree = Some(entry);
@@ -126,6 +135,7 @@ impl<'a> Work<'a> {
         let _span = tracing::info_span!("recluster", images = base.len()).entered();
         let (segment_number, tree_number) = (Reserved::new(self.shared), Reserved::new(self.shared));
         let job = self.job(&tree_number);
+        recheck(&base.parts);
         let (order, lengths) = tree::row_order(job, base)?;
         let (segment, renumbered) = reorder(disk, segment_number.0, base, &order, self.proceed)?;
         drop(order);
@@ -133,6 +143,7 @@ impl<'a> Work<'a> {
         let ordered = Manifest { numbering, segments: vec![segment], tree: None, ..base.manifest.clone() };
         let ordered = View::open(&disk.folder, ordered, None)?;
         let tree = (segment.rows > 0).then(|| tree::build(job, &ordered, &lengths)).transpose()?;
+        let removals_number = Reserved::new(self.shared);
         self.publish(|now, manifest| {
             manifest.segments.splice(..base.parts.len(), [segment]);
             (manifest.numbering, manifest.tree) = (numbering, tree);
@@ -145,7 +156,7 @@ impl<'a> Work<'a> {
             };
             let removals: RoaringBitmap =
                 now.removed.iter().filter(|&row| !base.removed.contains(row)).map(renumber).collect();
-            write_changes(disk, manifest, &Changes::default(), &removals)
+            write_changes(disk, removals_number.0, manifest, &Changes::default(), &removals)
         })
     }
 }

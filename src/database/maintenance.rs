@@ -1,5 +1,6 @@
 //! When maintenance is due, and the thread that runs it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -19,10 +20,14 @@ const INSERT_SHARE: f64 = 0.02;
 const GROWTH_SHARE: f64 = 0.06;
 const REMOVED_SHARE: f64 = 0.15;
 const WIDENING: f32 = 1.25;
-/// How long the background leaves a failed job alone, as on a full disk.
-const RETRY_AFTER: Duration = Duration::from_secs(60);
+/// How long the background leaves a failed task alone. The wait doubles with each failure in a
+/// row, since every attempt on a nearly full disk takes the space that commits need.
+const FIRST_RETRY: Duration = Duration::from_secs(60);
+const LONGEST_RETRY: Duration = Duration::from_secs(4 * 3600);
+/// How often a caller that waits for its turn looks whether it should stop.
+const POLL: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Task {
     /// Check the lines that an earlier writer left, since readers that find damage cannot say so.
     Audit,
@@ -36,7 +41,8 @@ struct Background {
     thread: Option<JoinHandle<()>>,
     running: bool,
     pauses: usize,
-    failed_at: Option<Instant>,
+    /// For each task whose last run failed, when that was and how long to wait.
+    failed: HashMap<Task, (Instant, Duration)>,
 }
 
 #[derive(Debug)]
@@ -67,29 +73,27 @@ impl Maintenance {
         })
     }
 
-    fn due(&self, Snapshot { view, checkpoint, .. }: &Snapshot) -> Option<Task> {
+    /// What is due, the most useful first. The later ones matter only while an earlier one fails.
+    fn due(&self) -> impl Iterator<Item = Task> + use<> {
+        let Snapshot { view, checkpoint, .. } = self.shared.snapshot();
         let (rows, removed) = (f64::from(view.rows()), view.removed.len() as f64);
         let over = |count: f64, share: f64| count >= self.least_rows.max(share * rows);
-        let task = match checkpoint.as_ref().filter(|checkpoint| checkpoint.is_sound()) {
-            None => (view.manifest.tree.is_some() || over(rows, 0.0)).then_some(Task::Recluster),
-            Some(_) if !self.audited.load(Ordering::Relaxed) => Some(Task::Audit),
+        let (audit, recluster, insert) = match checkpoint.filter(|checkpoint| checkpoint.is_sound()) {
+            None => (false, view.manifest.tree.is_some() || over(rows, 0.0), false),
             Some(checkpoint) => {
                 let (now, clustered) = (checkpoint.now(), checkpoint.clustered());
-                let grown = rows - f64::from(clustered.rows);
-                let widened = now.width > WIDENING * clustered.width + 1.0;
-                if (over(grown, GROWTH_SHARE) && grown >= 2.0 * self.least_rows)
+                let (grown, waiting) = (rows - f64::from(clustered.rows), rows - f64::from(now.rows));
+                let outdated = (over(grown, GROWTH_SHARE) && grown >= 2.0 * self.least_rows)
                     || over(removed, REMOVED_SHARE)
-                    || widened
-                {
-                    Some(Task::Recluster)
-                } else {
-                    let waiting = rows - f64::from(now.rows);
-                    (over(waiting, INSERT_SHARE) || self.sled_damaged.load(Ordering::Relaxed))
-                        .then_some(Task::Insert)
-                }
+                    || now.width > WIDENING * clustered.width + 1.0;
+                let insert = over(waiting, INSERT_SHARE) || self.sled_damaged.load(Ordering::Relaxed);
+                (!self.audited.load(Ordering::Relaxed), outdated, insert)
             }
         };
-        task.or_else(|| mergeable(view, 0, u64::MAX).map(|_| Task::Merge))
+        let merge = mergeable(&view, 0, u64::MAX).is_some();
+        [(Task::Audit, audit), (Task::Recluster, recluster), (Task::Insert, insert), (Task::Merge, merge)]
+            .into_iter()
+            .filter_map(|(task, due)| due.then_some(task))
     }
 
     /// Runs the task that `choose` picks once no other is running. Returns whether there was one.
@@ -99,20 +103,40 @@ impl Maintenance {
         parallel: bool,
         proceed: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<bool> {
-        let _turn = self.turn.lock();
+        let _turn = loop {
+            match self.turn.try_lock_for(POLL) {
+                Some(turn) => break turn,
+                None => proceed()?,
+            }
+        };
         let Some(task) = choose() else { return Ok(false) };
         let work = || Work::start(&self.shared, parallel, proceed);
-        match task {
-            Task::Audit => self.audit()?,
-            Task::Merge => work()?.merge()?,
-            Task::Insert => work()?.insert()?,
-            Task::Recluster => work()?.recluster()?,
+        let outcome = match task {
+            Task::Audit => self.audit(),
+            Task::Merge => work().and_then(Work::merge),
+            Task::Insert => work().and_then(Work::insert),
+            Task::Recluster => work().and_then(Work::recluster),
+        };
+        self.note(task, &outcome);
+        outcome.map(|()| true)
+    }
+
+    fn note(&self, task: Task, outcome: &Result<()>) {
+        let failed = &mut self.background.lock().failed;
+        match outcome {
+            Ok(()) => {
+                failed.remove(&task);
+                if matches!(task, Task::Insert | Task::Recluster) {
+                    self.sled_damaged.store(false, Ordering::Relaxed);
+                }
+                self.audited.fetch_or(matches!(task, Task::Audit | Task::Recluster), Ordering::Relaxed);
+            }
+            Err(Error::Interrupted) => {}
+            Err(_) => {
+                let wait = failed.get(&task).map_or(FIRST_RETRY, |(_, wait)| LONGEST_RETRY.min(*wait * 2));
+                failed.insert(task, (Instant::now(), wait));
+            }
         }
-        if matches!(task, Task::Insert | Task::Recluster) {
-            self.sled_damaged.store(false, Ordering::Relaxed);
-        }
-        self.audited.fetch_or(matches!(task, Task::Audit | Task::Recluster), Ordering::Relaxed);
-        Ok(true)
     }
 
     fn audit(&self) -> Result<()> {
@@ -123,16 +147,34 @@ impl Maintenance {
         checkpoint.file().check_all().or_else(|error| checkpoint.blame(error))
     }
 
-    /// Runs on this thread whatever is due.
-    pub fn settle(&self) -> Result<()> {
-        while self.run(|| self.due(&self.shared.snapshot()), true, &|| Ok(()))? {}
-        Ok(())
+    /// Runs whatever is due, and returns the first failure once the other tasks are done. It takes
+    /// over from the background, whose one thread would keep the caller waiting longer.
+    pub fn settle(self: &Arc<Self>, proceed: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+        let (_paused, mut failed, mut outcome) = (self.pause(), Vec::new(), Ok(()));
+        loop {
+            let mut task = None;
+            let choose = || {
+                task = self.due().find(|task| !failed.contains(task));
+                task
+            };
+            match self.run(choose, true, proceed) {
+                Ok(true) => {}
+                Ok(false) => return outcome,
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                Err(cause) => {
+                    failed.extend(task);
+                    outcome = outcome.and(Err(cause));
+                }
+            }
+        }
     }
 
     /// Starts the background thread if anything is due.
     pub fn wake(self: &Arc<Self>) {
         let mut background = self.background.lock();
-        if !background.running && self.wanted(&background) {
+        if !background.running && self.wanted(&background).is_some() {
+            // The last thread is on its way out, and holds the writer's lock until it has gone.
+            drop(background.thread.take().map(JoinHandle::join));
             let maintenance = self.clone();
             let thread = std::thread::Builder::new().name("quipdb-maintenance".to_owned());
             background.thread = thread
@@ -143,23 +185,22 @@ impl Maintenance {
         }
     }
 
-    fn wanted(&self, background: &Background) -> bool {
-        self.enabled
-            && background.pauses == 0
-            && background.failed_at.is_none_or(|at| at.elapsed() > RETRY_AFTER)
-            && self.due(&self.shared.snapshot()).is_some()
+    /// What the background should do next.
+    fn wanted(&self, background: &Background) -> Option<Task> {
+        let rested = |task: &Task| background.failed.get(task).is_none_or(|(at, wait)| at.elapsed() > *wait);
+        let free = self.enabled && background.pauses == 0 && self.shared.disk.check().is_ok();
+        free.then(|| self.due().find(rested))?
     }
 
     fn work(self: Arc<Self>) {
-        let proceed = || if self.stopping.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) };
+        let proceed = unless(|| self.stopping.load(Ordering::Relaxed));
         loop {
-            let outcome = self.run(|| self.due(&self.shared.snapshot()), false, &proceed);
-            let mut background = self.background.lock();
+            let outcome = self.run(|| self.wanted(&self.background.lock()), false, &proceed);
             if let Some(cause) = outcome.err().filter(|cause| !matches!(cause, Error::Interrupted)) {
                 tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
-                background.failed_at = Some(Instant::now());
             }
-            if !self.wanted(&background) {
+            let mut background = self.background.lock();
+            if self.wanted(&background).is_none() {
                 background.running = false;
                 return;
             }
@@ -186,6 +227,11 @@ impl Maintenance {
             tracing::error!("the maintenance thread panicked");
         }
     }
+}
+
+/// What a job asks before it goes on.
+pub(super) fn unless(stop: impl Fn() -> bool + Sync) -> impl Fn() -> Result<()> + Sync {
+    move || if stop() { Err(Error::Interrupted) } else { Ok(()) }
 }
 
 /// Keeps background maintenance off, as during a bulk load that would outdate its work at once.

@@ -59,13 +59,24 @@ impl Shared {
         self.current.read().clone()
     }
 
-    /// Threads that wait here while another commits find their changes gone with the next commit,
-    /// so they share its syncs.
+    /// The first of the threads that wait here commits the changes of them all.
     pub fn commit(&self) -> Result<()> {
+        let taken = self.draft.lock().taken;
         let publisher = self.publisher.lock();
+        let outcome = self.commit_unless_done(&publisher, taken);
+        // In turn, so that threads whose changes are durable leave before the next commit starts.
+        MutexGuard::unlock_fair(publisher);
+        outcome
+    }
+
+    fn commit_unless_done(&self, publisher: &MutexGuard<Publisher>, taken: u64) -> Result<()> {
         self.disk.check()?;
         let changes = {
             let mut draft = self.draft.lock();
+            if draft.taken > taken {
+                return Ok(());
+            }
+            draft.taken += 1;
             draft.committing = Arc::new(std::mem::take(&mut draft.pending));
             draft.committing.clone()
         };
@@ -73,10 +84,10 @@ impl Shared {
             return Ok(());
         }
         let _span = tracing::debug_span!("commit", changes = changes.entries.len()).entered();
-        self.disk.vital(self.write(&publisher, &changes))?;
+        self.disk.vital(self.write(publisher, &changes))?;
         self.draft.lock().committing = Arc::default();
         // The commit is durable whatever becomes of the merge.
-        if let Err(cause) = jobs::merge_small(self, &publisher) {
+        if let Err(cause) = jobs::merge_small(self, publisher) {
             tracing::warn!("could not merge small segments: {cause}");
         }
         Ok(())
@@ -88,7 +99,7 @@ impl Shared {
         require!(rows <= View::MAX_ROWS, "a database holds at most {} rows", View::MAX_ROWS);
         let removals = view.find_all(changes.entries.keys().map(Key::as_bytes))?;
         let mut manifest = view.manifest.clone();
-        write_changes(&self.disk, &mut manifest, changes, &removals)?;
+        write_changes(&self.disk, self.disk.take_number(), &mut manifest, changes, &removals)?;
         self.publish(publisher, manifest)
     }
 

@@ -66,7 +66,7 @@ pub struct Salvage {
     pub saved: usize,
     /// The rows known to be lost, some of which may have been removed anyway.
     pub lost: usize,
-    /// The damaged files. Records that a damaged segment removed or replaced may be back.
+    /// The damaged files. Where removed or replaced records may be back, the problem says so.
     pub faults: Vec<Fault>,
 }
 

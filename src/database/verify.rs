@@ -42,37 +42,44 @@ pub fn verify(path: impl AsRef<Path>) -> Result<Vec<Fault>> {
             Ok(manifest) => manifest,
             Err(error) => return Ok(vec![Fault::of(error)?]),
         };
-        let errors = errors(&folder, &manifest);
-        // A writer may have deleted files since; what its newest manifest still names must be sound.
-        let current = Manifest::read(&folder)?;
-        let dropped = |number: u64| !current.files().any(|file| file.number == number);
-        let stale: Vec<_> = manifest
-            .files()
-            .filter(|file| dropped(file.number))
-            .flat_map(|file| folder.paths_of(file.number))
-            .collect();
-        let overtaken = |error: &Error| matches!(error, Error::Damaged { path, .. } | Error::Io { path, .. } if stale.iter().any(|gone| path.starts_with(gone)));
-        if !errors.iter().any(overtaken) {
-            return errors.into_iter().map(Fault::of).collect();
+        // Everything is mapped before the slow checks, so that a busy writer can overtake only this step.
+        let view = View::open(&folder, manifest.clone(), None);
+        let checkpoint =
+            view.as_ref().ok().zip(manifest.tree).map(|(view, entry)| Checkpoint::open(&folder, entry, view));
+        if (view.is_err() || matches!(checkpoint, Some(Err(_)))) && overtaken(&folder, |now| *now != manifest)
+        {
+            continue;
         }
+        let errors = match view {
+            Ok(view) => errors(&folder, &view, checkpoint),
+            Err(error) => segment_errors(&folder, &manifest, error),
+        };
+        return errors.into_iter().map(Fault::of).collect();
     }
 }
 
-fn errors(folder: &Folder, manifest: &Manifest) -> Vec<Error> {
-    // Everything is mapped before the slow checks, so that a busy writer cannot keep overtaking them.
-    let Ok(view) = View::open(folder, manifest.clone(), None) else {
-        let each = manifest.segments.iter().map(|entry| open_named(folder, manifest, entry)?.verify());
-        let errors: Vec<_> = each.filter_map(Result::err).collect();
-        return if errors.is_empty() {
-            View::open(folder, manifest.clone(), None).err().into_iter().collect()
-        } else {
-            errors
-        };
-    };
-    let checkpoint = manifest.tree.map(|entry| {
-        let checkpoint = Checkpoint::open(folder, entry, &view)?;
+/// Whether a writer has published a manifest that passes `test`, and so may have deleted files.
+fn overtaken(folder: &Folder, test: impl FnOnce(&Manifest) -> bool) -> bool {
+    Manifest::read(folder).is_ok_and(|now| test(&now))
+}
+
+/// Every damaged segment of a store that does not open because of `first`.
+fn segment_errors(folder: &Folder, manifest: &Manifest, first: Error) -> Vec<Error> {
+    let opened: Vec<_> = manifest.segments.iter().map(|entry| open_named(folder, manifest, entry)).collect();
+    let errors: Vec<_> = opened
+        .into_par_iter()
+        .filter_map(|segment| segment.and_then(|segment| segment.verify()).err())
+        .collect();
+    if errors.is_empty() { vec![first] } else { errors }
+}
+
+fn errors(folder: &Folder, view: &View, checkpoint: Option<Result<Checkpoint>>) -> Vec<Error> {
+    let checkpoint = checkpoint.map(|checkpoint| {
+        let checkpoint = checkpoint?;
         checkpoint.file().check_all()?;
-        Ok((tree::verify_keyspaces(folder, &view, &checkpoint), checkpoint))
+        // sled's files are not mapped, so they go first. Once replaced, they are no part of the database.
+        let keyspaces = tree::verify_keyspaces(folder, view, &checkpoint).err();
+        Ok((keyspaces.filter(|_| !overtaken(folder, |now| now.tree != view.manifest.tree)), checkpoint))
     });
     let mut errors: Vec<_> = view.parts.par_iter().filter_map(|part| part.segment.verify().err()).collect();
     if errors.is_empty() {
@@ -81,9 +88,9 @@ fn errors(folder: &Folder, manifest: &Manifest) -> Vec<Error> {
     match checkpoint {
         Some(Ok((keyspaces, checkpoint))) => {
             if errors.is_empty() {
-                errors.extend(tree::verify_lines(&view, &checkpoint).err());
+                errors.extend(tree::verify_lines(view, &checkpoint).err());
             }
-            errors.extend(keyspaces.err());
+            errors.extend(keyspaces);
         }
         Some(Err(error)) => errors.push(error),
         None => {}

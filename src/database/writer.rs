@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::maintenance::{Maintenance, Paused, Task};
+use super::maintenance::{Maintenance, Paused, Task, unless};
 use super::shared::Shared;
 use super::{Draft, Options, Snapshot};
 use crate::describe::{Describer, Picture};
@@ -187,12 +187,22 @@ impl Database {
         Ok(())
     }
 
-    /// Waits until no maintenance is due, so that searches are as fast as they will get by themselves.
+    /// Does the maintenance that is due, on every thread of the current rayon pool, so that searches
+    /// are as fast as they will get by themselves.
     ///
     /// # Errors
     /// [`Error::Io`](crate::Error::Io) or [`Error::Damaged`](crate::Error::Damaged); nothing is lost.
     pub fn settle(&self) -> Result<()> {
-        self.maintenance.settle()
+        self.settle_until(|| false)
+    }
+
+    /// As [`Database::settle`], but gives up soon after `stop` returns true. `stop` is called often,
+    /// and from any thread. After a commit, this and a drop make a `close` that can be stopped.
+    ///
+    /// # Errors
+    /// As [`Database::settle`], and [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn settle_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
+        self.maintenance.settle(&unless(stop))
     }
 
     /// Commits, drops removed rows, re-clusters and rebuilds the tree. Commits and searches can go on
@@ -201,9 +211,17 @@ impl Database {
     /// # Errors
     /// As [`Database::commit`] and [`Database::settle`].
     pub fn compact(&self) -> Result<()> {
+        self.compact_until(|| false)
+    }
+
+    /// As [`Database::compact`], but gives up as [`Database::settle_until`] does. The commit stays.
+    ///
+    /// # Errors
+    /// As [`Database::compact`], and [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn compact_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
         let _paused = self.pause_maintenance();
         self.commit()?;
-        self.maintenance.run(|| Some(Task::Recluster), true, &|| Ok(())).map(drop)
+        self.maintenance.run(|| Some(Task::Recluster), true, &unless(stop)).map(drop)
     }
 
     /// Commits and settles, which leaves the database fast for whoever opens it next.

@@ -77,11 +77,24 @@ impl Disk {
     /// Takes the writer's lock, creating the folder if need be.
     pub fn lock(folder: Folder, fs: Arc<dyn FileSystem>) -> Result<Disk> {
         let missing: Vec<_> = folder.path().ancestors().take_while(|path| !path.exists()).collect();
-        for path in missing.into_iter().rev() {
+        let sync_name = |path: &Path| path.parent().map_or(Ok(()), |parent| fs.sync(parent));
+        for &path in missing.iter().rev() {
             match fs.create_dir(path) {
                 Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(Error::at(path)(cause)),
-                _ => path.parent().map_or(Ok(()), |parent| fs.sync(parent).map_err(Error::at(parent)))?,
+                _ => sync_name(path).map_err(Error::at(path))?,
             }
+        }
+        // Whoever made an empty folder may not have synced its name. Its parent can be closed to us,
+        // or read-only.
+        if missing.is_empty() && !folder.manifest().exists() {
+            let ours = |cause: &io::Error| {
+                !matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput)
+            };
+            sync_name(folder.path())
+                .err()
+                .filter(ours)
+                .map_or(Ok(()), Err)
+                .map_err(Error::at(folder.path()))?;
         }
         let path = folder.lock();
         let lock = File::options().create(true).append(true).open(&path).map_err(Error::at(&path))?;
@@ -102,7 +115,7 @@ impl Disk {
         self.next_number.store(manifest.next_number, Ordering::Relaxed);
         for (number, path) in self.folder.numbered_files()? {
             if !manifest.files().any(|file| file.number == number) {
-                self.next_number.fetch_max(number.saturating_add(1), Ordering::Relaxed);
+                self.next_number.fetch_max(number + 1, Ordering::Relaxed);
                 self.remove(&path);
             }
         }

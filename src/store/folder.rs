@@ -12,6 +12,8 @@ const LOCK: &str = "LOCK";
 const SEGMENTS: &str = "segments";
 const TREES: &str = "tree";
 const CHECKPOINT_PREFIX: &str = "lines-";
+/// No counter gets this far, so a name with a larger number is not ours.
+const MAX_NUMBER: u64 = 1 << 60;
 
 /// A database's folder. Segments, checkpoints and trees draw their numbers from one counter.
 #[derive(Clone, Debug)]
@@ -87,13 +89,10 @@ impl Folder {
             Err(error) => return error,
         };
         let has = |name: &str| names.iter().any(|found| found == name);
-        // A manifest that is there by now was written a moment ago, by the database's creator.
-        let ours = |name: &String| {
-            [LOCK, NEW_MANIFEST, MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str())
-        };
-        if has(MANIFEST) || names.iter().all(ours) {
+        let ours = |name: &String| [LOCK, NEW_MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str());
+        if names.iter().all(ours) {
             Error::NoDatabase(self.0.clone())
-        } else if has(LOCK) && has(SEGMENTS) {
+        } else if has(SEGMENTS) && (has(LOCK) || has(TREES)) {
             Error::damaged(&self.manifest(), "it is missing")
         } else {
             Error::NotADatabase(self.0.clone())
@@ -113,6 +112,9 @@ fn names(folder: &Path) -> Result<Vec<String>> {
 }
 
 fn numbered(folder: &Path, prefix: &str) -> Result<Vec<(u64, PathBuf)>> {
-    let number = |name: &String| Some((name.strip_prefix(prefix)?.parse().ok()?, folder.join(name)));
+    let number = |name: &String| {
+        let number = name.strip_prefix(prefix)?.parse().ok().filter(|&number| number < MAX_NUMBER)?;
+        Some((number, folder.join(name)))
+    };
     Ok(names(folder)?.iter().filter_map(number).collect())
 }

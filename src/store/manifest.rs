@@ -61,7 +61,9 @@ impl Manifest {
         let mut bytes = Vec::with_capacity(4096);
         match std::fs::File::open(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Err(folder.explain_absence());
+                // Another process may be creating the database, and have got further meanwhile.
+                let absence = folder.explain_absence();
+                return if path.exists() { Manifest::read(folder) } else { Err(absence) };
             }
             read => read.map_err(Error::at(&path))?,
         };

@@ -160,6 +160,11 @@ impl Paged {
         Section { file: self, start, bytes: &self.map[start..start + len], checked: &self.checked }
     }
 
+    /// Has each page checked again at its next use.
+    pub fn forget_checks(&self) {
+        self.checked.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+    }
+
     /// Checks every byte, those that have been used before too.
     pub fn check_all(&self) -> Result<()> {
         (0..self.body_len.div_ceil(PAGE)).try_for_each(|page| self.check_page(page))?;

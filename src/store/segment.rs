@@ -128,6 +128,10 @@ impl Segment {
         if sound { Ok(segment) } else { Err(segment.damaged("its sections do not fit its rows")) }
     }
 
+    pub fn file(&self) -> &Paged {
+        &self.file
+    }
+
     pub fn entry(&self) -> SegmentEntry {
         SegmentEntry { file: self.file.entry(self.number), rows: self.meta.rows }
     }

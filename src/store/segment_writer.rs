@@ -116,6 +116,7 @@ impl<'a> SegmentWriter<'a> {
 /// Writes the segment of the next commit, and adds it to `manifest`.
 pub(crate) fn write_changes(
     disk: &Disk,
+    number: u64,
     manifest: &mut Manifest,
     changes: &Changes,
     removals: &RoaringBitmap,
@@ -123,8 +124,7 @@ pub(crate) fn write_changes(
     let entries: Vec<_> = changes.entries.values().flatten().collect();
     manifest.commit += 1;
     let commits = (manifest.commit, manifest.commit);
-    let mut writer =
-        SegmentWriter::create(disk, disk.take_number(), manifest, commits, entries.len() as u32)?;
+    let mut writer = SegmentWriter::create(disk, number, manifest, commits, entries.len() as u32)?;
     writer.columns(|column| {
         let (spec, entries) = (&manifest.schema.features()[column.feature], &entries);
         move |row: u32, out: &mut [u8]| {

@@ -14,6 +14,8 @@ const CACHE_BYTES: u64 = 32 << 20;
 const LOG_SEGMENT_BYTES: usize = 1 << 19;
 /// One request is at most [`CHUNK`] writes or one keyspace's reads, which take a small part of this.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How long work that is given up waits for sled to let go of the folder, which is deleted next.
+const GRACE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(10);
 const CHUNK: usize = 32_768;
 
@@ -98,6 +100,14 @@ impl<'a> SledThread<'a> {
     }
 }
 
+impl Drop for SledThread<'_> {
+    fn drop(&mut self) {
+        drop(self.requests.send(Request::Close));
+        let deadline = Instant::now() + GRACE;
+        while self.answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {}
+    }
+}
+
 fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Result<Pairs>>) {
     let answer = |result: sled::Result<Pairs>| drop(answers.send(result));
     let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).segment_size(LOG_SEGMENT_BYTES);
@@ -108,13 +118,14 @@ fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Res
         let result = match request {
             Request::Read(keyspace) => read(&db, &keyspace),
             Request::Write(keyspace, writes) => write(&db, &keyspace, writes).map(|()| Vec::new()),
-            Request::Close => match db.flush() {
-                Ok(_) => {
-                    drop(db);
-                    return answer(released(folder).map(|()| Vec::new()));
+            Request::Close => {
+                // Said before the drop, which is where sled hangs on a full disk.
+                if let Err(cause) = db.flush() {
+                    return answer(Err(cause));
                 }
-                Err(cause) => Err(cause),
-            },
+                drop(db);
+                return answer(released(folder).map(|()| Vec::new()));
+            }
         };
         answer(result);
     }
