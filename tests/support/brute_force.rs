@@ -288,15 +288,20 @@ impl Question {
         assert_eq!(matches.len(), answer.len().min(self.nearest), "{self:?}");
         let order = |found: &Match| (found.distance, found.record.key.clone());
         assert!(matches.windows(2).all(|pair| order(&pair[0]) < order(&pair[1])), "{matches:?}");
-        for (found, (expected, fits)) in matches.iter().zip(answer) {
+        for (found, (_, fits)) in matches.iter().zip(answer) {
             assert!(
                 (found.distance - fits[0].distance).abs() <= ROUNDING,
                 "{found:?} for {fits:?} in {self:?}"
             );
             let (entry, fits) =
                 answer.iter().find(|(entry, _)| entry.record == found.record).expect("a stored record");
+            let earlier =
+                |other: &Entry| other.record.key < entry.record.key && other.descriptor == entry.descriptor;
+            let is_found = |other: &Entry| matches.iter().any(|found| found.record == other.record);
             assert!(
-                entry.record == expected.record || entry.descriptor != expected.descriptor,
+                answer[..answer.len().min(matches.len() + 20)]
+                    .iter()
+                    .all(|(other, _)| !earlier(other) || is_found(other)),
                 "a tie goes by key"
             );
             let rect = [found.rect.x, found.rect.y, found.rect.width, found.rect.height];
