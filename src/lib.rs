@@ -23,6 +23,7 @@
 mod database;
 mod describe;
 mod error;
+mod ingest;
 mod kernel;
 mod model;
 mod search;
@@ -36,6 +37,7 @@ pub use database::{
 };
 pub use describe::{Canvas, Describer, Feature, Picture};
 pub use error::{Error, Result};
+pub use ingest::{AddOptions, Event, Import, KeyList, Problem, Reading, Rows, find_pictures, read_path_list};
 pub use model::{
     Colour, Component, Descriptor, Entry, Failure, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix,
     Record, Rect, Schema, Symmetry, Tally, Transform,

@@ -26,6 +26,7 @@ pub(crate) use decode::lease_file;
 pub use describer::Describer;
 pub use feature::Feature;
 pub(crate) use format::{HEAD_BYTES, Kind, kind};
+pub(crate) use picture::DEFAULT_MAX_MEGAPIXELS;
 pub use picture::Picture;
 
 /// Runs the examples of the manual's page.

@@ -16,7 +16,7 @@ use super::{Canvas, HEAD_BYTES};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::Rect;
 
-const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
+pub(crate) const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
 const MAX_FILE_BYTES: u64 = 4 << 30;
 const MAX_THUMBNAIL_SIDE: u32 = 8192;
 const THUMBNAIL_QUALITY: u8 = 85;

@@ -19,7 +19,7 @@ pub(crate) use disk::Disk;
 pub use disk::{FileSystem, NewFile, RealFileSystem};
 pub(crate) use folder::Folder;
 pub(crate) use manifest::{FileEntry, Manifest, SegmentEntry};
-pub(crate) use paged::{Paged, PagedWriter, Section};
+pub(crate) use paged::{Paged, PagedWriter, Section, map};
 pub(crate) use recover::recover;
 pub(crate) use rewrite::{merge_segments, reorder};
 pub(crate) use row_set::RowSet;

@@ -189,7 +189,7 @@ impl Paged {
 }
 
 #[allow(unsafe_code, reason = "mapping a file")]
-fn map(path: &Path) -> Result<Mmap> {
+pub(crate) fn map(path: &Path) -> Result<Mmap> {
     let file = File::open(path).map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => Error::damaged(path, "it is missing"),
         _ => Error::at(path)(cause),

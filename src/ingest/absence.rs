@@ -1,0 +1,53 @@
+//! Tells a file that was deleted from one whose drive is away.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::walk::is_absence;
+use crate::model::FileStamp;
+
+/// What is left where a missing file was.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Absence {
+    /// The device of the nearest folder above it that exists.
+    pub device: u64,
+    /// Whether its own folder is there and holds something, as a bare mount point does not.
+    pub folder_in_use: bool,
+}
+
+impl Absence {
+    /// Whether the drive that held the file is there. Its number alone may have changed at a remount.
+    pub fn is_on_present_drive(self, stamp: &FileStamp) -> bool {
+        self.device == stamp.device || self.folder_in_use
+    }
+}
+
+/// Looks for files, and remembers what it learns of their folders.
+#[derive(Default)]
+pub(super) struct Absences {
+    /// For each folder: whether its path is still a resolved one, and what is left of it.
+    folders: HashMap<PathBuf, (bool, Absence)>,
+}
+
+impl Absences {
+    /// `None` if the file is there, or if that cannot be told.
+    pub fn of(&mut self, path: &Path) -> Option<Absence> {
+        let is_file = match fs::symlink_metadata(path) {
+            Ok(metadata) => metadata.is_file(),
+            Err(cause) if is_absence(cause.kind()) => false,
+            Err(_) => return None,
+        };
+        let folder = path.parent()?;
+        let (resolved, absence) = *self.folders.entry(folder.to_owned()).or_insert_with(|| {
+            let nearest = folder.ancestors().find_map(|ancestor| fs::metadata(ancestor).ok());
+            let absence = Absence {
+                device: nearest.map_or(0, |nearest| FileStamp::of(&nearest).device),
+                folder_in_use: fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()),
+            };
+            // A folder that has given way to a link holds its files under other keys now.
+            (fs::canonicalize(folder).ok().is_none_or(|real| real == folder), absence)
+        });
+        (!(is_file && resolved)).then_some(absence)
+    }
+}

@@ -1,0 +1,138 @@
+//! One feature of every record as an array.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use ndarray::Array3;
+use ndarray_npy::WritableElement;
+use ndarray_npy::npy::header::{Header, Layout};
+use tempfile::TempPath;
+
+use super::lists;
+use super::paths::resolve;
+use crate::database::Snapshot;
+use crate::error::{Error, Result, invalid, require};
+use crate::model::{FeatureSpec, Key};
+
+impl Snapshot {
+    /// Every key in order, and one feature's bytes for each, shaped `(n, nodes, dims)`. For a feature
+    /// of floats, [`FeatureSpec::dequantise`] gives the number that a byte stands for.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if there is no such feature, and [`Error::Damaged`].
+    pub fn export(&self, feature: &str) -> Result<(Vec<Key>, Array3<u8>)> {
+        let spec = self.schema().feature(feature)?;
+        let (mut keys, mut bytes) =
+            (Vec::with_capacity(self.len()), Vec::with_capacity(self.len() * spec.byte_len()));
+        for entry in self.entries(None) {
+            let entry = entry?;
+            bytes.extend_from_slice(entry.descriptor.bytes(spec)?);
+            keys.push(entry.record.key);
+        }
+        let shape = (keys.len(), spec.nodes().count(), spec.dims());
+        Ok((keys, Array3::from_shape_vec(shape, bytes).expect("each row has the feature's length")))
+    }
+
+    /// As [`Snapshot::export`], in constant memory, to a `.npy` file and a list of keys that an
+    /// import reads back exactly. A feature of floats is written as floats. Files that exist are
+    /// replaced only once the new ones are complete. Returns the number of rows.
+    ///
+    /// # Errors
+    /// As [`Snapshot::export`], and [`Error::Io`].
+    pub fn export_files(
+        &self,
+        feature: &str,
+        array: impl AsRef<Path>,
+        keys: impl AsRef<Path>,
+    ) -> Result<usize> {
+        let spec = self.schema().feature(feature)?;
+        let paths = [resolve(array.as_ref())?, resolve(keys.as_ref())?];
+        require!(paths[0] != paths[1], "the array and the keys cannot both be written to {:?}", paths[0]);
+        let folder = resolve(self.path())?;
+        for path in &paths {
+            require!(!path.starts_with(&folder), "{path:?} is inside the database's folder");
+        }
+        let (mut array, mut keys) = (Output::create(array.as_ref())?, Output::create(keys.as_ref())?);
+        let shape = vec![self.len(), spec.nodes().count(), spec.dims()];
+        let survives_f32 =
+            |byte: u8| spec.quantise(f64::from(spec.dequantise(byte) as f32)).ok() == Some(byte);
+        let table = match spec.range() {
+            None => table(spec, shape, |number| number as u8),
+            Some(_) if (0..=255).all(survives_f32) => table(spec, shape, |number| number as f32),
+            Some(_) => table(spec, shape, |number| number),
+        };
+        let (header, numbers) = table?;
+        array.write(&header)?;
+        let mut row = Vec::new();
+        for entry in self.entries(None) {
+            let entry = entry?;
+            let bytes = entry.descriptor.bytes(spec)?;
+            if spec.range().is_some() {
+                row.clear();
+                bytes.iter().for_each(|&byte| row.extend_from_slice(&numbers[usize::from(byte)]));
+            }
+            array.write(if spec.range().is_some() { &row } else { bytes })?;
+            keys.write((lists::line(&entry.record.key) + "\n").as_bytes())?;
+        }
+        array.flush()?;
+        keys.flush()?;
+        array.publish()?;
+        keys.publish()?;
+        Ok(self.len())
+    }
+}
+
+/// The header of a file of `T`, and what each of the 256 bytes is in it.
+fn table<T: WritableElement>(
+    spec: &FeatureSpec,
+    shape: Vec<usize>,
+    narrow: fn(f64) -> T,
+) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
+    let header = Header { type_descriptor: T::type_descriptor(), layout: Layout::Standard, shape };
+    let number = |byte: u8| {
+        let mut bytes = Vec::new();
+        narrow(spec.dequantise(byte)).write(&mut bytes).expect("writing to memory cannot fail");
+        bytes
+    };
+    Ok((header.to_bytes().map_err(|cause| invalid!("{cause}"))?, (0..=255).map(number).collect()))
+}
+
+/// A file that takes the place of its path when it is complete. A pipe or device is written directly.
+struct Output {
+    path: PathBuf,
+    file: BufWriter<File>,
+    draft: Option<TempPath>,
+}
+
+impl Output {
+    fn create(typed: &Path) -> Result<Output> {
+        let existing = fs::metadata(typed).ok();
+        let (path, file, draft) = if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            (typed.to_owned(), File::create(typed).map_err(Error::at(typed))?, None)
+        } else {
+            let path = resolve(typed)?;
+            let draft = tempfile::Builder::new()
+                .make_in(path.parent().unwrap_or(&path), |draft| File::create_new(draft));
+            let (file, draft) = draft.map_err(Error::at(typed))?.into_parts();
+            if let Some(existing) = existing {
+                file.set_permissions(existing.permissions()).map_err(Error::at(typed))?;
+            }
+            (path, file, Some(draft))
+        };
+        Ok(Output { path, file: BufWriter::with_capacity(1 << 18, file), draft })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(Error::at(&self.path))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.file.flush().map_err(Error::at(&self.path))
+    }
+
+    fn publish(self) -> Result<()> {
+        let Some(draft) = self.draft else { return Ok(()) };
+        draft.persist(&self.path).map_err(|failure| Error::at(&self.path)(failure.error))
+    }
+}

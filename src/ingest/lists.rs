@@ -1,0 +1,129 @@
+//! Lists of keys and of paths, as editors, shells and spreadsheets save them.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use encoding_rs::Encoding;
+use itertools::Itertools;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::contents::{Contents, contents};
+use crate::error::{Result, invalid, require};
+use crate::model::Key;
+
+const LINE_ENDS: &[u8] = b"\r\n";
+
+/// Text with a byte-order mark as UTF-8, and any other as the bytes that it is.
+fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(bytes) {
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes[mark..].into(),
+        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
+        None => bytes.into(),
+    }
+}
+
+/// The paths in a list, parted by NULs if it has any, and else by line ends. Blank lines are left
+/// out, and a line may be in the quotes of [`Key::from_text`].
+pub fn read_path_list(list: &[u8]) -> Vec<PathBuf> {
+    let list = decode(list);
+    if list.contains(&0) {
+        let paths = list.split(|&byte| byte == 0).filter(|path| !path.trim_ascii().is_empty());
+        paths.map(|path| Key::from(path).to_path()).collect()
+    } else {
+        let lines = list.split(|byte| LINE_ENDS.contains(byte)).filter(|line| !line.trim_ascii().is_empty());
+        lines.map(|line| Key::from_text(line).to_path()).collect()
+    }
+}
+
+/// A key as a line that [`KeyList::open`] reads back.
+pub(super) fn line(key: &Key) -> String {
+    let bytes = key.as_bytes();
+    if bytes.trim_ascii().len() == bytes.len() {
+        key.to_string()
+    } else {
+        format!("$'{}'", bytes.escape_bytes())
+    }
+}
+
+/// The keys of an array's rows. Collect it from keys, or open a file of them.
+pub struct KeyList {
+    len: usize,
+    key: Box<dyn Fn(usize) -> Key + Send + Sync>,
+}
+
+impl KeyList {
+    /// Opens a file with one key on each line, in UTF-8 or, with a byte-order mark, UTF-16.
+    ///
+    /// Blank lines, and white space around a key, are left out. A key may be in the quotes of
+    /// [`Key::from_text`]. The file is mapped, and takes 8 bytes of memory for each key.
+    ///
+    /// # Errors
+    /// [`Error::Io`](crate::Error::Io), or [`Error::Invalid`](crate::Error::Invalid) if it is not text.
+    pub fn open(path: impl AsRef<Path>) -> Result<KeyList> {
+        let path = path.as_ref();
+        let mut file = contents(path)?;
+        let mut start = 0;
+        match decode((*file).as_ref()) {
+            Cow::Borrowed(text) => start = (*file).as_ref().len() - text.len(),
+            Cow::Owned(text) => file = Box::new(text) as Contents,
+        }
+        let text = &(*file).as_ref()[start..];
+        require!(
+            !text.contains(&0),
+            "{path:?} is not a list of keys: it has NUL bytes; save it as UTF-8 text"
+        );
+        let mut starts = Vec::new();
+        for line in text.split(|byte| LINE_ENDS.contains(byte)) {
+            if !line.trim_ascii().is_empty() {
+                starts.push(start);
+            }
+            start += line.len() + 1;
+        }
+        let len = starts.len();
+        let key = move |position: usize| {
+            let rest = &(*file).as_ref()[starts[position]..];
+            Key::from_text(rest[..rest.find_byteset(LINE_ENDS).unwrap_or(rest.len())].trim_ascii())
+        };
+        Ok(KeyList { len, key: Box::new(key) })
+    }
+
+    pub(super) fn get(&self, position: usize) -> Key {
+        (self.key)(position)
+    }
+
+    /// Refuses all but one valid key of its own for each of `rows`.
+    pub(super) fn check(&self, rows: usize) -> Result<()> {
+        require!(self.len == rows, "there are {} keys for {rows} rows", self.len);
+        let named = |row: usize| self.get(row).check().map_err(|cause| invalid!("row {row}: {cause}")).err();
+        (0..rows).into_par_iter().find_map_first(named).map_or(Ok(()), Err)?;
+        let mut hashes: Vec<_> =
+            (0..rows).into_par_iter().map(|row| (xxh3_64(self.get(row).as_bytes()), row)).collect();
+        hashes.par_sort_unstable();
+        for alike in hashes.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            for [&(_, first), &(_, second)] in alike.iter().array_combinations() {
+                let key = self.get(first);
+                require!(
+                    key != self.get(second),
+                    "the key {key} is given twice, for rows {first} and {second}"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<K: Into<Key>> FromIterator<K> for KeyList {
+    fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> KeyList {
+        let keys: Vec<Key> = keys.into_iter().map(Into::into).collect();
+        KeyList { len: keys.len(), key: Box::new(move |position| keys[position].clone()) }
+    }
+}
+
+impl fmt::Debug for KeyList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "KeyList({} keys)", self.len)
+    }
+}

@@ -1,0 +1,205 @@
+//! Recognises, by their content and without decoding, files that were only touched or moved.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::path::{Component, Path};
+
+use super::absence::{Absence, Absences};
+use super::event::Event;
+use super::paths::as_path;
+use super::reading::digest;
+use super::run::Run;
+use super::survey::{Place, Unseen};
+use super::walk::{Found, Listing};
+use super::workers;
+use crate::database::Snapshot;
+use crate::error::Result;
+use crate::model::{FileStamp, Key, Prefix};
+
+/// A record whose file may be somewhere else now.
+struct Source {
+    key: Key,
+    stamp: FileStamp,
+    trace: Trace,
+}
+
+enum Trace {
+    /// The file is missing; `scanned` if from one of the places that were walked, which are present.
+    Missing { absence: Absence, scanned: bool },
+    /// Another known file has taken its path, as when a series is renumbered.
+    Displaced,
+}
+
+impl Source {
+    /// Whether a file with the same content is this one, and not a backup of a drive that is away.
+    fn could_be(&self, file: &FileStamp) -> bool {
+        let Trace::Missing { absence, scanned } = self.trace else { return true };
+        let same_file = file.inode != 0 && (file.inode, file.device) == (self.stamp.inode, absence.device);
+        same_file || absence.device == self.stamp.device && (scanned || absence.folder_in_use)
+    }
+}
+
+/// The files' records that lie outside a listing's places, if their size is among `sizes`.
+pub(super) fn records_elsewhere(
+    snapshot: &Snapshot,
+    listing: &Listing,
+    sizes: &HashSet<u64>,
+) -> Result<Vec<Unseen>> {
+    let mut records = Vec::new();
+    if sizes.is_empty() {
+        return Ok(records);
+    }
+    // Where every path starts alike, imported keys need not be read.
+    let paths = cfg!(unix).then(|| Prefix::bytes(Path::new(&Component::RootDir))).transpose()?;
+    for record in snapshot.list(paths.as_ref()) {
+        let record = record?;
+        if let Some(stamp) = record.file.filter(|stamp| sizes.contains(&stamp.bytes))
+            && !listing.covers(as_path(&record.key))
+        {
+            records.push(Unseen { key: record.key, stamp });
+        }
+    }
+    Ok(records)
+}
+
+impl Run<'_> {
+    /// Updates the records of the `changed` files whose content is known, and returns the others.
+    /// The records that moved are taken out of `places`.
+    pub fn recognise(
+        &mut self,
+        changed: Vec<Found>,
+        places: &mut [Place],
+        elsewhere: &[Unseen],
+    ) -> Result<Vec<Found>> {
+        let sizes: HashSet<_> = changed.iter().map(|file| file.stamp.bytes).collect();
+        let unseen = places.iter().flat_map(|place| &place.unseen).map(|record| (record, true));
+        let mut absences = Absences::default();
+        let mut sources: Vec<_> = unseen
+            .chain(elsewhere.iter().map(|record| (record, false)))
+            .filter(|(record, _)| sizes.contains(&record.stamp.bytes))
+            .filter_map(|(Unseen { key, stamp }, scanned)| {
+                let trace = Trace::Missing { absence: absences.of(as_path(key))?, scanned };
+                Some(Source { key: key.clone(), stamp: *stamp, trace })
+            })
+            .collect();
+        let known: Vec<_> = sources
+            .iter()
+            .map(|source| source.stamp)
+            .chain(changed.iter().filter_map(|file| file.recorded))
+            .collect();
+        let known_sizes: HashSet<_> = known.iter().map(|stamp| stamp.bytes).collect();
+        let (suspects, mut unknown): (Vec<_>, Vec<_>) =
+            changed.into_iter().partition(|file| known_sizes.contains(&file.stamp.bytes));
+
+        let digests: HashSet<_> = known.iter().map(|stamp| stamp.digest).collect();
+        let (mut arrivals, others): (Vec<_>, Vec<_>) =
+            self.digest(&suspects)?.into_iter().partition(|file| digests.contains(&file.stamp.digest));
+        unknown.extend(others);
+        arrivals.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        sources.extend(arrivals.iter().filter_map(|file| {
+            Some(Source { key: file.key.clone(), stamp: file.recorded?, trace: Trace::Displaced })
+        }));
+
+        // Among equal files, each is best paired with its own inode, and failing that its own name.
+        let mut pairs = Pairs { sources, arrivals, moves: Vec::new() };
+        pairs.pair_by(|_, stamp| stamp.inode);
+        pairs.pair_by(|key, _| as_path(key).file_name().map(ToOwned::to_owned));
+        pairs.pair_by(|_, _| ());
+        let left: HashSet<_> = pairs.moves.iter().map(|(from, _)| from.clone()).collect();
+        places.iter_mut().for_each(|place| place.unseen.retain(|record| !left.contains(&record.key)));
+        unknown.extend(pairs.arrivals);
+        unknown.extend(self.relocate(pairs.moves)?);
+        unknown.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        Ok(unknown)
+    }
+
+    /// Restamps the files that still hold what their records describe, and returns the others with
+    /// their digests. One that cannot be read gets none, and is reported when it is decoded.
+    fn digest(&mut self, files: &[Found]) -> Result<Vec<Found>> {
+        let (mut others, mut done) = (Vec::new(), 0);
+        let threads = self.reporter.options.thread_count();
+        workers::each(
+            files,
+            threads,
+            |file| digest(as_path(&file.key)).ok(),
+            |result| {
+                if let Some((position, digest)) = result {
+                    let mut file = files[position].clone();
+                    file.stamp.digest = digest.unwrap_or_default();
+                    match file.recorded {
+                        Some(recorded) if Some(recorded.digest) == digest => {
+                            self.restamp(&file.key, file.stamp)?
+                        }
+                        _ => others.push(file),
+                    }
+                    done += 1;
+                }
+                self.advance(Event::Reading { done, total: files.len() })
+            },
+        )?;
+        Ok(others)
+    }
+
+    /// Moves records, values and all. It returns the files whose source has been removed meanwhile.
+    fn relocate(&mut self, mut moves: Vec<(Key, Found)>) -> Result<Vec<Found>> {
+        // A move onto a path that another move leaves must be in the same commit as that one.
+        let taken: HashSet<_> = moves.iter().map(|(_, to)| to.key.clone()).collect();
+        let is_chained = |(from, to): &(Key, Found)| to.recorded.is_some() || taken.contains(from);
+        moves.sort_by_key(|step| !is_chained(step));
+        let mut orphans = Vec::new();
+        for batch in moves.chunks(self.database.batch_len().max(moves.partition_point(is_chained))) {
+            self.uncommitted.moved += self.database.edit(|draft| {
+                let mut entries = Vec::new();
+                for (from, to) in batch {
+                    match draft.get(from.as_bytes())? {
+                        Some(entry) => entries.push((entry, to)),
+                        None => orphans.push(to.clone()),
+                    }
+                }
+                let left: HashSet<_> = entries.iter().map(|(entry, _)| entry.record.key.clone()).collect();
+                for (entry, to) in &mut entries {
+                    if entry.record.value.is_none() && to.recorded.is_some() && !left.contains(&to.key) {
+                        entry.record.value = draft.get(to.key.as_bytes())?.and_then(|old| old.record.value);
+                    }
+                    (entry.record.key, entry.record.file) = (to.key.clone(), Some(to.stamp));
+                }
+                left.into_iter().for_each(|key| draft.delete(key));
+                let count = entries.len();
+                entries.into_iter().for_each(|(entry, _)| draft.put(entry));
+                Ok(count)
+            })?;
+            self.commit()?;
+        }
+        Ok(orphans)
+    }
+}
+
+/// The sources and arrivals that are still single, and the moves found so far.
+struct Pairs {
+    sources: Vec<Source>,
+    arrivals: Vec<Found>,
+    moves: Vec<(Key, Found)>,
+}
+
+impl Pairs {
+    /// Pairs those with the same content and the same `mark`.
+    fn pair_by<M: Hash + Eq>(&mut self, mark: impl Fn(&Key, &FileStamp) -> M) {
+        let mut groups: HashMap<_, Vec<Source>> = HashMap::new();
+        for source in self.sources.drain(..) {
+            groups.entry((source.stamp.digest, mark(&source.key, &source.stamp))).or_default().push(source);
+        }
+        for file in std::mem::take(&mut self.arrivals) {
+            let source =
+                groups.get_mut(&(file.stamp.digest, mark(&file.key, &file.stamp))).and_then(|group| {
+                    let position = group.iter().rposition(|source| source.could_be(&file.stamp))?;
+                    Some(group.swap_remove(position))
+                });
+            match source {
+                Some(source) => self.moves.push((source.key, file)),
+                None => self.arrivals.push(file),
+            }
+        }
+        self.sources = groups.into_values().flatten().collect();
+        self.sources.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    }
+}

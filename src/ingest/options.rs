@@ -1,0 +1,87 @@
+//! The settings of `add` and `watch`.
+
+use std::fmt;
+use std::num::NonZero;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::Event;
+
+type Observer = dyn Fn(Event) -> ControlFlow<()> + Send + Sync;
+
+/// Settings for [`Database::add`](crate::Database::add) and [`Database::watch`](crate::Database::watch).
+#[derive(Clone, Default)]
+#[must_use]
+pub struct AddOptions {
+    pub(super) prune: bool,
+    pub(super) force: bool,
+    pub(super) retry: bool,
+    pub(super) hidden: bool,
+    pub(super) excludes: Vec<String>,
+    pub(super) max_megapixels: Option<u32>,
+    pub(super) threads: Option<NonZero<usize>>,
+    pub(super) observer: Option<Arc<Observer>>,
+}
+
+impl AddOptions {
+    /// The defaults, with which no record is removed.
+    pub fn new() -> AddOptions {
+        AddOptions::default()
+    }
+
+    /// Whether to forget the files that are gone. `watch` always does.
+    pub fn prune(self, prune: bool) -> AddOptions {
+        AddOptions { prune, ..self }
+    }
+
+    /// Whether to forget them even if their drive seems to be unplugged or swapped.
+    pub fn force(self, force: bool) -> AddOptions {
+        AddOptions { force, ..self }
+    }
+
+    /// Whether to decode again the files that failed before and have not changed.
+    pub fn retry(self, retry: bool) -> AddOptions {
+        AddOptions { retry, ..self }
+    }
+
+    /// Whether to look at files and folders whose names start with a dot.
+    pub fn hidden(self, hidden: bool) -> AddOptions {
+        AddOptions { hidden, ..self }
+    }
+
+    /// Passes over the files and folders whose name, or the end of whose path, matches this glob.
+    pub fn exclude(mut self, glob: impl Into<String>) -> AddOptions {
+        self.excludes.push(glob.into());
+        self
+    }
+
+    /// Refuses pictures of more than this many million pixels. The default is 500.
+    pub fn max_megapixels(self, max_megapixels: u32) -> AddOptions {
+        AddOptions { max_megapixels: Some(max_megapixels), ..self }
+    }
+
+    /// Reads this many files at a time. The default, and 0, is the size of the current rayon pool.
+    pub fn threads(self, threads: usize) -> AddOptions {
+        AddOptions { threads: NonZero::new(threads), ..self }
+    }
+
+    /// Is told of progress, problems and commits, on the calling thread and about ten times a second
+    /// at least. [`ControlFlow::Break`] stops the run, which first commits what it has done.
+    pub fn observer(self, observer: impl Fn(Event) -> ControlFlow<()> + Send + Sync + 'static) -> AddOptions {
+        AddOptions { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    pub(super) fn thread_count(&self) -> usize {
+        self.threads.map_or_else(rayon::current_num_threads, NonZero::get)
+    }
+}
+
+impl fmt::Debug for AddOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AddOptions")
+            .field("prune", &self.prune)
+            .field("force", &self.force)
+            .field("excludes", &self.excludes)
+            .finish_non_exhaustive()
+    }
+}

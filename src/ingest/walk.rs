@@ -1,0 +1,166 @@
+//! Lists the regular files under some paths, each once and under its resolved path.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::event::{Event, Reporter};
+use super::paths::as_path;
+use super::rules::Rules;
+use super::workers;
+use crate::error::{Error, Result, require};
+use crate::model::{FileStamp, Key};
+
+/// How many files a worker stamps at a time.
+const STAMP_BATCH: usize = 512;
+
+/// A resolved path to walk from.
+#[derive(Clone, Debug)]
+pub(super) struct Start {
+    pub path: PathBuf,
+    /// The folder that the excludes are relative to.
+    pub root: PathBuf,
+    /// Whether the caller named it, and so expects to hear if it is not a picture.
+    pub named: bool,
+}
+
+impl Start {
+    pub fn root(path: PathBuf) -> Start {
+        Start { root: path.clone(), path, named: false }
+    }
+
+    /// The caller's paths, which must exist.
+    pub fn named(paths: impl IntoIterator<Item = impl AsRef<Path>>, rules: &Rules) -> Result<Vec<Start>> {
+        let mut starts = Vec::new();
+        for typed in paths {
+            let typed = typed.as_ref();
+            require!(!typed.as_os_str().is_empty(), "a path is empty");
+            let path = fs::canonicalize(typed).map_err(Error::at(typed))?;
+            if !(rules.skip_named(typed, &path) && path.is_file()) {
+                starts.push(Start { named: true, ..Start::root(path) });
+            }
+        }
+        Ok(starts)
+    }
+}
+
+/// A regular file.
+#[derive(Clone, Debug)]
+pub(super) struct Found {
+    pub key: Key,
+    /// Without a digest.
+    pub stamp: FileStamp,
+    pub named: bool,
+    /// The stamp in its record, once a survey has looked. A record without one has the default.
+    pub recorded: Option<FileStamp>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Listing {
+    /// In key order.
+    pub files: Vec<Found>,
+    /// The starts and the targets of links, but for those that lie inside another, in path order.
+    pub places: Vec<PathBuf>,
+}
+
+/// Links are followed by making their targets further starts, so every path met is already resolved.
+pub(super) fn walk(mut starts: Vec<Start>, rules: &Rules, reporter: &mut Reporter) -> Result<Listing> {
+    let _span = tracing::debug_span!("walk", starts = starts.len()).entered();
+    let (mut listing, mut visited) = (Listing::default(), HashSet::new());
+    while let Some(Start { path: start, root, named }) = starts.pop() {
+        let mut entries = WalkDir::new(&start).follow_root_links(false).into_iter();
+        while let Some(entry) = entries.next() {
+            if listing.files.len() % 64 == 0 {
+                reporter.pulse(Event::Scanning { files: listing.files.len() })?;
+            }
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    if let Some(cause) = error.io_error().filter(|cause| !is_absence(cause.kind())) {
+                        reporter.skipped(error.path().unwrap_or(&start), cause)?;
+                    }
+                    continue;
+                }
+            };
+            let (kind, is_start) = (entry.file_type(), entry.depth() == 0);
+            let skip = !is_start && rules.skip(entry.path(), &root);
+            if kind.is_dir() {
+                if skip || !visited.insert(entry.into_path()) {
+                    entries.skip_current_dir();
+                }
+            } else if skip {
+            } else if kind.is_file() {
+                let (key, named) = (entry.into_path().into(), named && is_start);
+                listing.files.push(Found { key, stamp: FileStamp::default(), named, recorded: None });
+            } else if kind.is_symlink() {
+                starts.extend(follow(entry.path(), reporter)?);
+            } else if named && is_start {
+                reporter.skipped(entry.path(), "it is not a regular file")?;
+            }
+        }
+        listing.places.push(start);
+    }
+    listing.places.sort_unstable();
+    listing.places.dedup_by(|later, outer| later.starts_with(outer));
+    listing.files.sort_unstable_by(|a, b| a.key.cmp(&b.key).then(b.named.cmp(&a.named)));
+    listing.files.dedup_by(|later, first| later.key == first.key);
+    stamp(&mut listing.files, reporter)?;
+    Ok(listing)
+}
+
+/// Whether an error says that nothing is at the path.
+pub(super) fn is_absence(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn follow(link: &Path, reporter: &Reporter) -> Result<Option<Start>> {
+    match fs::canonicalize(link) {
+        // Following a link to a folder above it would take in all that lies beside the root.
+        Ok(target) if link.starts_with(&target) => reporter.skipped(link, "the link leads round a loop")?,
+        Ok(target) => return Ok(Some(Start::root(target))),
+        Err(cause) if is_absence(cause.kind()) => reporter.skipped(link, "the link leads nowhere")?,
+        Err(cause) => reporter.skipped(link, cause)?,
+    }
+    Ok(None)
+}
+
+/// Fills in the stamps, and drops the files that have none.
+fn stamp(files: &mut Vec<Found>, reporter: &mut Reporter) -> Result<()> {
+    let batches: Vec<_> = files.chunks(STAMP_BATCH).collect();
+    let mut stamps: Vec<_> = batches.iter().map(|_| Vec::new()).collect();
+    let stamp_of = |file: &Found| fs::symlink_metadata(as_path(&file.key)).map(|file| FileStamp::of(&file));
+    workers::each(
+        &batches,
+        reporter.options.thread_count(),
+        |batch| batch.iter().map(stamp_of).collect(),
+        |done| {
+            if let Some((position, batch)) = done {
+                stamps[position] = batch;
+            }
+            reporter.pulse(Event::Scanning { files: files.len() })
+        },
+    )?;
+    let (mut stamps, mut refused) = (stamps.into_iter().flatten(), Vec::new());
+    files.retain_mut(|file| {
+        let stamp = stamps.next().expect("each file has been tried");
+        stamp.map(|stamp| file.stamp = stamp).map_err(|cause| refused.push((file.key.clone(), cause))).is_ok()
+    });
+    refused.retain(|(_, cause)| !is_absence(cause.kind()));
+    refused.into_iter().try_for_each(|(key, cause)| reporter.skipped(key, cause))
+}
+
+impl Listing {
+    /// Whether a path is at or below one of the places.
+    pub fn covers(&self, path: &Path) -> bool {
+        let after = self.places.partition_point(|place| place.as_path() <= path);
+        after > 0 && path.starts_with(&self.places[after - 1])
+    }
+
+    /// The file with this key.
+    pub fn file(&self, key: &Key) -> Option<&Found> {
+        self.files.binary_search_by(|file| file.key.cmp(key)).ok().map(|position| &self.files[position])
+    }
+}

@@ -1,0 +1,258 @@
+//! Keeping the index in step with folders.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fs, io, mem, thread};
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+
+use super::AddOptions;
+use super::absence::Absences;
+use super::event::Event;
+use super::notices::Notices;
+use super::paths::as_path;
+use super::rules::Rules;
+use super::run::{Reach, Run};
+use super::survey::Place;
+use super::walk::{Listing, Start, walk};
+use super::workers::TICK;
+use crate::database::Database;
+use crate::error::{Error, Result, require};
+use crate::model::{FileStamp, Key, Tally};
+
+/// How long a record outlives its file, in case that turns up again, here or under another name.
+const GRACE: Duration = Duration::from_millis(400);
+
+impl Database {
+    /// Scans these folders as [`Database::add`] does when it prunes, then follows the file system's
+    /// events until the observer stops it. Returns the counts of the whole run.
+    ///
+    /// A change is committed within about a second of the file being closed. A folder that goes
+    /// away keeps its records, and is scanned again when it is back.
+    ///
+    /// # Errors
+    /// As [`Database::add`], but being stopped is no error. [`Error::Io`] if the system cannot watch a folder.
+    pub fn watch(
+        &self,
+        folders: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: &AddOptions,
+    ) -> Result<Tally> {
+        let _span = tracing::info_span!("watch").entered();
+        let mut watch = Watch::new(self, options)?;
+        for Start { path, .. } in Start::named(folders, &watch.rules)? {
+            require!(path.is_dir(), "{path:?} is not a folder, so it cannot be watched");
+            watch.adopt(path)?;
+        }
+        require!(!watch.roots.is_empty(), "there is no folder to watch");
+        let outcome = match watch.follow() {
+            Err(Error::Interrupted) => Ok(()),
+            outcome => outcome,
+        };
+        watch.run.finish(outcome)
+    }
+}
+
+/// A watched folder: one that was named, or that a link leads to.
+struct Root {
+    path: PathBuf,
+    /// The device and inode of the folder that is watched, or `None` while it is away.
+    identity: Option<(u64, u64)>,
+}
+
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    let stamp = FileStamp::of(&fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?);
+    Some((stamp.device, stamp.inode))
+}
+
+fn watch_error(path: &Path, error: notify::Error) -> Error {
+    let cause = match error.kind {
+        notify::ErrorKind::MaxFilesWatch => {
+            "too many folders to watch; raise fs.inotify.max_user_watches".into()
+        }
+        kind => format!("cannot be watched: {}", notify::Error::new(kind)),
+    };
+    Error::at(error.paths.first().map_or(path, PathBuf::as_path))(io::Error::other(cause))
+}
+
+struct Watch<'a> {
+    run: Run<'a>,
+    rules: Rules,
+    watcher: RecommendedWatcher,
+    notices: Arc<Mutex<Notices>>,
+    roots: Vec<Root>,
+    /// Records whose files have gone, and since when.
+    leaving: HashMap<Key, Instant>,
+    /// Records that a scan dared not remove. An event on their folder must not do so either.
+    kept: HashSet<Key>,
+}
+
+impl<'a> Watch<'a> {
+    fn new(database: &'a Database, options: &'a AddOptions) -> Result<Watch<'a>> {
+        let notices = Arc::new(Mutex::new(Notices::default()));
+        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
+        let config = Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
+        let inbox = notices.clone();
+        let watcher = RecommendedWatcher::new(move |event| inbox.lock().record(event), config)
+            .map_err(|error| watch_error(database.path(), error))?;
+        let mut run = Run::new(database, options);
+        run.unfinished = Some(Vec::new());
+        let rules = Rules::new(options, Some(database.path()))?;
+        Ok(Watch {
+            run,
+            rules,
+            watcher,
+            notices,
+            roots: Vec::new(),
+            leaving: HashMap::new(),
+            kept: HashSet::new(),
+        })
+    }
+
+    /// Starts to watch a folder. That comes before its scan, so that no change falls in between.
+    fn adopt(&mut self, path: PathBuf) -> Result<()> {
+        let identity = identity(&path);
+        self.watcher.watch(&path, RecursiveMode::Recursive).map_err(|error| watch_error(&path, error))?;
+        self.roots.push(Root { path, identity });
+        Ok(())
+    }
+
+    fn follow(&mut self) -> Result<()> {
+        self.scan()?;
+        self.run.announce()?;
+        loop {
+            self.run.summarise()?;
+            self.run.reporter.tell(Event::Waiting)?;
+            thread::sleep(TICK);
+            let (rescan, errors, ready) = {
+                let mut notices = self.notices.lock();
+                (mem::take(&mut notices.rescan), mem::take(&mut notices.errors), notices.take_ready())
+            };
+            for error in errors {
+                self.complain(watch_error(self.run.database.path(), error))?;
+            }
+            if self.check_roots(rescan)? {
+                // Deletions that events vouch for need no guard, so they still get their turn.
+                ready.into_iter().for_each(|path| self.notices.lock().postpone(path));
+                self.scan()?;
+            } else {
+                self.update(ready)?;
+            }
+            self.run.commit()?;
+            self.run.total.unchanged += mem::take(&mut self.run.uncommitted.unchanged);
+        }
+    }
+
+    fn complain(&self, error: Error) -> Result<()> {
+        match error {
+            Error::Io { path, cause } => self.run.reporter.skipped(path, cause),
+            other => Err(other),
+        }
+    }
+
+    /// Watches afresh the roots that have been replaced, or all if events were `lost`, since those may
+    /// have told of new folders. Returns whether a scan is due.
+    fn check_roots(&mut self, lost: bool) -> Result<bool> {
+        let changed = |root: &mut Root| lost || root.identity != identity(&root.path);
+        let roots: Vec<_> = self.roots.extract_if(.., changed).collect();
+        let due = !roots.is_empty();
+        for Root { path, identity: before } in roots {
+            _ = self.watcher.unwatch(&path);
+            self.leaving.retain(|key, _| lost || !as_path(key).starts_with(&path));
+            match identity(&path) {
+                None if before.is_some() => {
+                    self.run.reporter.skipped(path.as_path(), "the folder has gone; its records stay")?;
+                }
+                None => {}
+                Some(_) => match self.adopt(path.clone()) {
+                    Ok(()) => continue,
+                    Err(error) => self.complain(error)?,
+                },
+            }
+            self.roots.push(Root { identity: identity(&path), path });
+        }
+        Ok(due)
+    }
+
+    fn scan(&mut self) -> Result<()> {
+        let present = self.roots.iter().filter(|root| root.identity.is_some());
+        let starts = present.map(|root| Start::root(root.path.clone())).collect();
+        let (unread, places) = self.prepare(starts, Reach::Everywhere)?;
+        let kept = self.run.prune(places)?;
+        self.kept = kept.into_iter().collect();
+        self.read(&unread)?;
+        self.run.database.commit()
+    }
+
+    /// Looks at the paths that events named, and at those of the records that are leaving.
+    fn update(&mut self, ready: Vec<PathBuf>) -> Result<()> {
+        let mut starts: Vec<_> = ready.into_iter().filter_map(|path| self.start(path)).collect();
+        let is_due = |since: &Instant| since.elapsed() >= GRACE;
+        if starts.is_empty() && !self.leaving.values().any(is_due) {
+            return Ok(());
+        }
+        starts.iter().for_each(|start| _ = self.kept.remove(&Key::from(start.path.as_path())));
+        starts.extend(self.leaving.keys().filter_map(|key| self.start(key.to_path())));
+        let (unread, places) = self.prepare(starts, Reach::Listed)?;
+        let (mut absences, mut due, earlier) =
+            (Absences::default(), Vec::new(), mem::take(&mut self.leaving));
+        // A root that has gone since it was last checked took its files along; nobody deleted them.
+        let away: Vec<_> = self.roots.iter().filter(|root| root.identity != identity(&root.path)).collect();
+        for key in places.into_iter().flat_map(|place| place.missing(&mut absences).0) {
+            let since = earlier.get(&key).copied().unwrap_or_else(Instant::now);
+            if self.kept.contains(&key) || away.iter().any(|root| as_path(&key).starts_with(&root.path)) {
+            } else if is_due(&since) {
+                due.push(key);
+            } else {
+                self.leaving.insert(key, since);
+            }
+        }
+        self.run.remove(&due)?;
+        self.read(&unread)
+    }
+
+    /// Where to walk from for a path that an event named, unless no scan would come to it.
+    fn start(&self, path: PathBuf) -> Option<Start> {
+        let reaches = |root: &&Root| {
+            root.identity.is_some()
+                && path.starts_with(&root.path)
+                && !self.rules.skip_below(&path, &root.path)
+        };
+        let root = self.roots.iter().find(reaches)?.path.clone();
+        // Below a folder that has given way to a link, the path would be a second key for a file.
+        let is_link = |folder: &&Path| *folder != path && folder.is_symlink();
+        let link = path.ancestors().take_while(|folder| *folder != root).filter(is_link).last();
+        Some(Start { path: link.unwrap_or(&path).to_owned(), root, named: false })
+    }
+
+    fn prepare(&mut self, starts: Vec<Start>, reach: Reach) -> Result<(Vec<Key>, Vec<Place>)> {
+        let listing = walk(starts, &self.rules, &mut self.run.reporter)?;
+        self.adopt_linked(&listing)?;
+        let (mut unread, places) = self.run.prepare(listing, reach)?;
+        // Their own events bring back the files that are being written, and those that have no content yet.
+        let is_empty = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() == 0);
+        unread.retain(|key| !self.notices.lock().has(as_path(key)));
+        unread.retain(|key| !is_empty(as_path(key)));
+        Ok((unread, places))
+    }
+
+    fn adopt_linked(&mut self, listing: &Listing) -> Result<()> {
+        for place in &listing.places {
+            if !self.roots.iter().any(|root| place.starts_with(&root.path)) && place.is_dir() {
+                self.adopt(place.clone()).or_else(|error| self.complain(error))?;
+                // It was walked before it was watched.
+                self.notices.lock().postpone(place.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, unread: &[Key]) -> Result<()> {
+        self.run.read(unread)?;
+        let mut notices = self.notices.lock();
+        self.run.unfinished.iter_mut().flat_map(mem::take).for_each(|key| notices.postpone(key.to_path()));
+        Ok(())
+    }
+}
