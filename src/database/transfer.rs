@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Database, Fault, Options, Snapshot};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Descriptor, Entry, FeatureSpec, Tally};
+use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally};
 use crate::store::{Folder, recover};
 
 /// About how much memory the entries of one commit take in a bulk load.
@@ -29,10 +29,7 @@ impl Database {
     /// [`Error::Invalid`], before any change, unless the other has each of this one's features.
     pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
         let specs = self.schema().features();
-        for spec in specs {
-            let same = other.schema().feature(spec.name()).is_ok_and(|theirs| theirs == spec);
-            require!(same, "{:?} lacks the feature {spec}; its schema is {}", other.path(), other.schema());
-        }
+        other.check_fills(self.schema())?;
         let (_paused, mut tally) = (self.pause_maintenance(), Tally::default());
         for batch in &other.entries(None).chunks(self.batch_len()) {
             self.edit(|draft| {
@@ -55,6 +52,20 @@ impl Database {
             self.commit()?;
         }
         Ok(tally)
+    }
+}
+
+impl Snapshot {
+    /// Checks that these records can be merged into a database of that schema.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] unless they have each of its features.
+    pub fn check_fills(&self, schema: &Schema) -> Result<()> {
+        for spec in schema.features() {
+            let same = self.schema().feature(spec.name()).is_ok_and(|own| own == spec);
+            require!(same, "{:?} lacks the feature {spec}; its schema is {}", self.path(), self.schema());
+        }
+        Ok(())
     }
 }
 

@@ -83,6 +83,17 @@ impl FeatureSpec {
         FeatureSpec { range: Some(range.into_inner()), ..self }
     }
 
+    /// A range from its text form, `LO..HI`.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] for any other text.
+    pub fn parse_range(range: &str) -> Result<RangeInclusive<f64>> {
+        let (low, high) = range
+            .split_once("..")
+            .ok_or_else(|| invalid!("{range:?} is not a range: write LO..HI, as in -1..1"))?;
+        Ok(text::number(low)?..=text::number(high)?)
+    }
+
     /// Lets turned and mirrored queries work without the picture.
     pub fn with_symmetry(self, symmetry: Symmetry) -> FeatureSpec {
         FeatureSpec { symmetry: Some(symmetry), ..self }
@@ -217,12 +228,7 @@ impl FromStr for FeatureSpec {
                     let (first, last) = value.split_once('-').unwrap_or((value, value));
                     spec.levels = Some((text::number(first)?, text::number(last)?));
                 }
-                "range" => {
-                    let (low, high) = value
-                        .split_once("..")
-                        .ok_or_else(|| invalid!("{value:?} is not a range: write LO..HI, as in -1..1"))?;
-                    spec.range = Some((text::number(low)?, text::number(high)?));
-                }
+                "range" => spec.range = Some(FeatureSpec::parse_range(value)?.into_inner()),
                 _ => return Err(invalid!("{setting:?} is not a feature setting: use dims, levels or range")),
             }
         }

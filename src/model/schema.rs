@@ -99,6 +99,11 @@ impl Schema {
         Ok(&self.features[self.position(name)?])
     }
 
+    /// The feature that searches compare by default: `colour`, or else the first.
+    pub fn default_feature(&self) -> &FeatureSpec {
+        &self.features[self.primary()]
+    }
+
     pub(crate) fn position(&self, name: &str) -> Result<usize> {
         self.features.iter().position(|feature| feature.name() == name).ok_or_else(|| {
             let names: Vec<_> = self.features.iter().map(FeatureSpec::name).collect();

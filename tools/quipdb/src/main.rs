@@ -1,3 +1,66 @@
-//! The `quipdb` command.
+//! The `quipdb` command: arguments and glue over the library. `docs/command.md` is its reference.
 
-fn main() {}
+mod commands;
+mod context;
+mod folders;
+mod messages;
+mod output;
+mod progress;
+mod scope;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::context::Context;
+use crate::output::ClosedPipe;
+
+/// Index folders of pictures, and search them exactly: whole pictures, sub-images, regions and copies.
+#[derive(Parser)]
+#[command(name = "quipdb", version, after_help = "Try: quipdb search photo.jpg --in ~/Pictures")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done = 0,
+    /// Done, but a picture was unreadable, an index could not be updated, or damage was found.
+    Flawed = 1,
+}
+
+impl Status {
+    fn flawed_if(flawed: bool) -> Status {
+        if flawed { Status::Flawed } else { Status::Done }
+    }
+}
+
+const COULD_NOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let Cli { command, context } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            messages::usage(&error);
+            return COULD_NOT_RUN.into();
+        }
+        Err(help) => help.exit(),
+    };
+    match context.start().and_then(|()| command.run(&context)) {
+        Ok(status) => (status as u8).into(),
+        Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
+        Err(error) => {
+            messages::say(format_args!("{error:#}"));
+            if matches!(error.downcast_ref(), Some(quipdb::Error::Interrupted)) {
+                signals::pass_on();
+            }
+            COULD_NOT_RUN.into()
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! `quipdb export`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::Status;
+use crate::context::Context;
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to write the array, shaped (n, nodes, dims)
+    #[arg(value_name = "FILE.npy")]
+    array: PathBuf,
+    /// Where to write the rows' keys, one per line
+    #[arg(long, value_name = "FILE")]
+    keys: PathBuf,
+    /// The feature to write
+    #[arg(long, value_name = "NAME", default_value = "colour")]
+    feature: String,
+}
+
+/// It prints nothing, so that either file can be standard output.
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let snapshot = context.snapshot()?;
+    Progress::new(context)
+        .busy("exporting", || snapshot.export_files(&args.feature, &args.array, &args.keys))?;
+    Ok(Status::Done)
+}

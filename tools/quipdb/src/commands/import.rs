@@ -1,0 +1,40 @@
+//! `quipdb import`.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use quipdb::{FeatureSpec, Import, KeyList, Rows};
+
+use crate::Status;
+use crate::context::Context;
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An array of integers or floats, shaped (n, nodes, dims) or (n, nodes * dims)
+    #[arg(value_name = "FILE.npy")]
+    array: PathBuf,
+    /// The rows' keys, one per line [default: the next unused numbers, from 0]
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
+    /// The feature that the rows are of
+    #[arg(long, value_name = "NAME", default_value = "colour")]
+    feature: String,
+    /// The range of a new feature's floats, which is spread over one byte
+    #[arg(long, value_name = "LO..HI", allow_hyphen_values = true, value_parser = FeatureSpec::parse_range)]
+    range: Option<RangeInclusive<f64>>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let import = Import::new(Rows::open(&args.array)?).feature(args.feature);
+    let import = args.keys.map(KeyList::open).transpose()?.into_iter().fold(import, Import::keys);
+    let import = args.range.into_iter().fold(import, Import::range);
+    let database = context.writer_or_new(|| Ok(import.schema()?))?;
+    let progress = Progress::new(context);
+    let tally = progress.busy("importing", || database.import(&import))?;
+    drop(import);
+    progress.busy("clustering", || database.close())?;
+    context.output().tally(tally)?;
+    Ok(Status::Done)
+}

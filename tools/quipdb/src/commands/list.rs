@@ -1,0 +1,57 @@
+//! `quipdb list`.
+
+use std::ffi::OsString;
+use std::fmt;
+
+use anyhow::Result;
+use quipdb::{Key, Record};
+use serde::Serialize;
+
+use crate::Status;
+use crate::context::Context;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the keys under this prefix
+    prefix: Option<OsString>,
+    /// List the files that could not be decoded, and why
+    #[arg(long)]
+    failed: bool,
+}
+
+#[derive(Serialize)]
+struct Failed {
+    key: Key,
+    problem: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let (snapshot, mut output) = (context.snapshot()?, context.output());
+    let prefix = args.prefix.map(|prefix| snapshot.resolve_prefix(prefix.as_encoded_bytes())).transpose()?;
+    if args.failed {
+        for (key, failure) in snapshot.failures()? {
+            if prefix.as_ref().is_none_or(|prefix| prefix.covers(&key)) {
+                let failed = Failed { key, problem: failure.problem };
+                output.result(&failed, format_args!("{}\t{}", failed.key, Key::from(&*failed.problem)))?;
+            }
+        }
+    } else {
+        for record in snapshot.list(prefix.as_ref()) {
+            let record = record?;
+            output.result(&record, Row(&record))?;
+        }
+    }
+    output.flush()?;
+    Ok(Status::Done)
+}
+
+/// Tabs part the columns, since a tab in a key or a value is shown quoted.
+struct Row<'a>(&'a Record);
+
+impl fmt::Display for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Record { key, width, height, value, .. } = self.0;
+        if *width == 0 { write!(f, "{key}\t-") } else { write!(f, "{key}\t{width}x{height}") }?;
+        value.as_deref().map_or(Ok(()), |value| write!(f, "\t{}", Key::from(value)))
+    }
+}

@@ -1,0 +1,48 @@
+//! `quipdb remove`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use quipdb::Key;
+use serde_json::json;
+
+use crate::Status;
+use crate::context::Context;
+use crate::messages;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keys, or the paths of files. The files themselves are never touched
+    #[arg(value_name = "KEY", required = true)]
+    keys: Vec<OsString>,
+    /// Take each as a prefix, and forget all that is under it
+    #[arg(long)]
+    prefix: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let database = context.writer()?;
+    let (snapshot, mut removed) = (database.snapshot(), 0);
+    let texts = args.keys.iter().map(|text| text.as_encoded_bytes());
+    // All are resolved first, so that a bad one changes nothing.
+    let prefixes = texts.clone().map(|text| snapshot.resolve_prefix(text)).collect::<Result<Vec<_>, _>>()?;
+    for (text, prefix) in texts.zip(&prefixes) {
+        let has_any = snapshot.list(Some(prefix)).next().is_some();
+        if args.prefix {
+            removed += database.remove_prefix(prefix)?;
+            if !has_any {
+                messages::say(format_args!("no record is under {}", Key::from_text(text)));
+            }
+            continue;
+        }
+        let key = snapshot.resolve_key(text)?;
+        removed += usize::from(database.remove(&key)?);
+        if snapshot.record(&key)?.is_none() {
+            let remedy = if has_any { "; --prefix removes those under it" } else { "" };
+            messages::say(format_args!("no record has the key {key}{remedy}"));
+        }
+    }
+    database.close()?;
+    context.output().only(&json!({ "removed": removed }), format_args!("{removed} removed"))?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,32 @@
+//! `quipdb rename`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use quipdb::Key;
+use serde_json::json;
+
+use crate::Status;
+use crate::context::Context;
+use crate::messages;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The prefix, or the one key, as it is now
+    old: OsString,
+    /// What it becomes. The files themselves are never touched
+    new: OsString,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let database = context.writer()?;
+    let (old, new) =
+        database.snapshot().resolve_rename(args.old.as_encoded_bytes(), args.new.as_encoded_bytes())?;
+    let moved = database.rename_prefix(&old, &new)?;
+    database.close()?;
+    if moved == 0 {
+        messages::say(format_args!("no record is under {}", Key::from_text(args.old.as_encoded_bytes())));
+    }
+    context.output().only(&json!({ "moved": moved }), format_args!("{moved} moved"))?;
+    Ok(Status::Done)
+}

@@ -1,0 +1,94 @@
+//! `quipdb search`.
+
+mod examples;
+mod settings;
+mod table;
+
+use anyhow::{Result, ensure};
+use quipdb::{Error, Explanation, Key, Match, Picture, Query};
+use rayon::prelude::*;
+
+use self::examples::{Example, ExampleArgs};
+use self::settings::Settings;
+use crate::context::Context;
+use crate::scope::ScopeArgs;
+use crate::{Status, messages};
+
+/// The most queries, and about the most matches, that are held at a time.
+const BATCH_QUERIES: usize = 1024;
+const BATCH_MATCHES: usize = 200_000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    examples: ExampleArgs,
+    /// Report on standard error how many images each stage left, and its time
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let Args { examples, explain, scope: scope_args, settings } = args;
+    // Slips of the keyboard are caught before `--in` spends any time on a folder.
+    drop(settings.apply(Query::paint([]))?);
+    let examples = examples.find(scope_args.reading.options())?;
+    let scope = scope_args.open(context)?;
+    let answer = |(name, example): (Key, Example)| {
+        let search = || -> Result<(Vec<Match>, Option<Explanation>)> {
+            let query = match example {
+                Example::Ready(query) => *query,
+                Example::File(path) => {
+                    let limit = scope_args.reading.max_megapixels.into_iter();
+                    Query::picture(limit.fold(examples::picture(&path)?, Picture::with_max_megapixels))
+                }
+            };
+            let query = scope.prefixes.iter().cloned().fold(settings.apply(query)?, Query::prefix);
+            if !explain {
+                return Ok((scope.snapshot.search(&query)?, None));
+            }
+            let (matches, explanation) = scope.snapshot.explain(&query)?;
+            Ok((matches, Some(explanation)))
+        };
+        (name, search())
+    };
+
+    let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
+    let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
+    while queries.peek().is_some() {
+        let batch: Vec<_> = queries.by_ref().take(batch_len).collect();
+        let is_alone = batch.len() == 1 && answered + unreadable == 0;
+        // A lone query starts no threads.
+        let answers: Vec<_> = if is_alone {
+            batch.into_iter().map(answer).collect()
+        } else {
+            batch.into_par_iter().map(answer).collect()
+        };
+        let mut most_matches = 1;
+        for (name, outcome) in answers {
+            match outcome {
+                Ok((matches, explanation)) => {
+                    explanation
+                        .inspect(|explanation| messages::lines(format_args!("query {name}: {explanation}")));
+                    table::write(&mut output, &name, &matches, !is_alone)?;
+                    most_matches = most_matches.max(matches.len());
+                    answered += 1;
+                }
+                Err(error)
+                    if matches!(error.downcast_ref(), Some(Error::Unreadable(_) | Error::Unsupported(_))) =>
+                {
+                    messages::say(format_args!("{name}: {error}"));
+                    unreadable += 1;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        output.flush()?;
+        batch_len = (BATCH_MATCHES / most_matches).min(4 * batch_len).clamp(16, BATCH_QUERIES);
+    }
+    ensure!(answered > 0 || unreadable == 0, "no query was readable");
+    Ok(scope.status.max(Status::flawed_if(unreadable > 0)))
+}

@@ -1,0 +1,65 @@
+//! What the commands that read folders share: their options, and how a run is shown.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use quipdb::{AddOptions, Event, Problem};
+
+use crate::context::Context;
+use crate::messages;
+use crate::progress::Progress;
+use crate::signals::{self, Patience};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading folders")]
+pub struct FolderArgs {
+    /// Pass over files and folders whose name, or the end of whose path, matches (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Also look at files and folders whose names start with a dot
+    #[arg(long)]
+    hidden: bool,
+    /// Refuse pictures of more than N million pixels [default: 500]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_megapixels: Option<u32>,
+}
+
+impl FolderArgs {
+    pub fn options(&self) -> AddOptions {
+        let options = self.exclude.iter().fold(AddOptions::new().hidden(self.hidden), AddOptions::exclude);
+        self.max_megapixels.into_iter().fold(options, AddOptions::max_megapixels)
+    }
+}
+
+/// Does `run` with a progress bar, and stops it at a signal. Each event also goes to `observer`.
+pub fn observed<T>(
+    context: &Context,
+    options: AddOptions,
+    observer: impl Fn(Event) -> ControlFlow<()> + Send + Sync + 'static,
+    run: impl FnOnce(&AddOptions) -> quipdb::Result<T>,
+) -> Result<T> {
+    let (progress, _patience) = (Progress::new(context), Patience::new()?);
+    let outcome = run(&options.observer(move |event| {
+        progress.show(&event);
+        observer(event)?;
+        if signals::stop_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }));
+    progress.clear();
+    Ok(outcome?)
+}
+
+/// An observer that says each problem, with the option that would get round it.
+pub fn say_problems(event: Event) -> ControlFlow<()> {
+    if let Event::Problem(problem) = event {
+        let remedy = match &problem {
+            Problem::Kept { .. } => "; --force removes them",
+            Problem::FailedBefore(_) => "; `quipdb list --failed` names them",
+            Problem::Unreadable { cause, .. } if cause.ends_with(" megapixels") => {
+                "; --max-megapixels raises it"
+            }
+            _ => "",
+        };
+        messages::say(format_args!("{problem}{remedy}"));
+    }
+    ControlFlow::Continue(())
+}
