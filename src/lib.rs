@@ -20,6 +20,7 @@
 //!
 //! [`Database`] writes, and [`Snapshot`] reads from any process. [`Query`] lists what can be asked.
 
+mod copies;
 mod database;
 mod describe;
 mod error;
@@ -30,6 +31,7 @@ mod search;
 mod store;
 mod tree;
 
+pub use copies::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group, Sameness};
 #[doc(hidden)]
 pub use database::testing;
 pub use database::{

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use crate::copies;
 use crate::describe::{Describer, Feature};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::kernel::Cpu;
 use crate::model::{Entry, Failure, Key, Match, Prefix, Record, Schema};
 use crate::search::{self, Explanation, Query, Source};
@@ -194,6 +195,13 @@ impl Snapshot {
     }
 
     fn run(&self, query: &Query, explanation: Option<&mut Explanation>) -> Result<Vec<Match>> {
+        if query.settings.crop || query.settings.copies {
+            require!(
+                explanation.is_none(),
+                "crop and copies do not go through the stages that explain reports"
+            );
+            return copies::search(self.source(), query);
+        }
         search::search(self.source(), query, explanation)
     }
 

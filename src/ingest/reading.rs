@@ -1,9 +1,8 @@
 //! From one file to its entry, with no database at hand.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
@@ -15,31 +14,6 @@ use crate::describe::{Describer, HEAD_BYTES, Kind, Picture, kind, lease_file};
 use crate::error::{Error, Result, invalid};
 use crate::model::{Descriptor, Entry, Failure, FileStamp, Key, Record};
 use crate::store::codec;
-
-impl FileStamp {
-    /// All but the digest.
-    pub(super) fn of(metadata: &Metadata) -> FileStamp {
-        let since = metadata.modified().unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH);
-        let modified_ns = since.map_or_else(
-            |before| (before.duration().as_nanos() as i64).wrapping_neg(),
-            |after| after.as_nanos() as i64,
-        );
-        #[cfg(unix)]
-        let (changed_ns, device, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            let changed_ns = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-            (changed_ns, metadata.dev(), metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let (changed_ns, device, inode) = (modified_ns, 0, 0);
-        FileStamp { bytes: metadata.len(), modified_ns, changed_ns, device, inode, digest: [0; 16] }
-    }
-
-    /// Whether the content is surely the same. A drive's number can change whenever it is mounted.
-    pub(super) fn is_unchanged(&self, now: &FileStamp) -> bool {
-        *self == FileStamp { device: self.device, digest: self.digest, ..*now }
-    }
-}
 
 /// The digest of a file that need not be held in memory.
 pub(super) fn digest(path: &Path) -> io::Result<[u8; 16]> {

@@ -6,12 +6,16 @@
 
 mod cpu;
 mod gauge;
+mod likeness;
 mod lines;
 mod measure;
+mod patch;
 mod sift;
 
 pub use cpu::Cpu;
 pub(crate) use gauge::{Gauge, Target};
+pub(crate) use likeness::{Cosines, Signs, coefficient, correlated, near_signs, parity_sums};
 pub(crate) use lines::{box_distances, distances, nearest};
 pub(crate) use measure::Measure;
+pub(crate) use patch::{Anchor, Lanes, MOMENTS, Moorings, Patch, Pattern, nearest_moorings, screen};
 pub(crate) use sift::{Block, Checked, Combine, Lane, Probe, Register, Sieve, Step};

@@ -21,3 +21,4 @@ pub(crate) use executor::Source;
 pub use explain::{Explanation, Stage};
 pub use planner::Plan;
 pub use query::Query;
+pub(crate) use query::{Example, Settings};

@@ -140,7 +140,7 @@ impl<'a> Lines<'a> {
 
     /// A tile of low corners and one of high.
     #[inline]
-    pub(super) fn corners(&self, content: Content, tier: u32, tile: usize) -> Result<&'a [u8]> {
+    pub fn corners(&self, content: Content, tier: u32, tile: usize) -> Result<&'a [u8]> {
         let below: usize = (1..=tier).map(|above| self.tier_len(above)).sum();
         let size = 2 * LANES * self.keyspace.dims;
         self.boxes[content as usize].read((below + tile) * size, size)

@@ -1,0 +1,170 @@
+//! Confirms a suspected copy on the pixels of both pictures, aligned.
+
+mod align;
+mod kind;
+mod overlay;
+mod plane;
+mod verdict;
+
+use align::{Warp, align};
+use kind::Kind;
+use overlay::Overlay;
+use plane::Plane;
+use verdict::{same_colours, same_content, same_details};
+
+use super::pose::{Pose, area, clipped, inverse};
+use super::tint::luma;
+use crate::describe::{Canvas, Picture};
+use crate::error::Result;
+use crate::model::Rect;
+
+const MIN_SIDE: u32 = 16;
+const USUAL_SIDE: u32 = 256;
+/// The side at which two drawings get a second look, since one digit may be all that differs.
+const CLOSE_SIDE: u32 = 1024;
+/// One picture must hold this much of the other. Two views that each show something new are not copies.
+const CONTAINED: f64 = 0.95;
+/// The least share of the larger view that a trimmed copy keeps.
+const TRIMMED: f64 = 0.7;
+/// The largest turn, in radians.
+const MAX_SLANT: f32 = 0.15;
+
+/// A picture at the size at which it is compared: about its own, up to a limit.
+pub(crate) struct Pixels {
+    /// For a closer look, which photos do not need.
+    picture: Option<Picture>,
+    canvas: Canvas,
+    kind: Kind,
+}
+
+impl Pixels {
+    /// Decodes a picture. Its size, if known, saves a step.
+    pub fn new(picture: Picture, size: Option<(u32, u32)>) -> Result<Pixels> {
+        let side_for = |size| own_side(size).min(USUAL_SIDE);
+        let canvas = picture.canvas(size.map_or(USUAL_SIDE, side_for))?;
+        let canvas = canvas.resized(Rect::WHOLE, side_for(canvas.source_size()));
+        let kind = Kind::of(&Plane::mix(&planes(&canvas, USUAL_SIDE), luma));
+        Ok(Pixels { picture: (kind != Kind::Photo).then_some(picture), canvas, kind })
+    }
+
+    pub fn canvas(&self) -> &Canvas {
+        &self.canvas
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        self.picture.as_ref().and_then(Picture::encoded).map_or(0, <[u8]>::len)
+            + size_of_val(self.canvas.pixels())
+    }
+}
+
+/// The side of the square that has about as many pixels as a picture of this size.
+fn own_side((width, height): (u32, u32)) -> u32 {
+    power_of_two((f64::from(width) * f64::from(height)).sqrt()).max(MIN_SIDE)
+}
+
+/// The power of two that is nearest to a size, leaning downward.
+fn power_of_two(size: f64) -> u32 {
+    1 << ((size * 1.25) as u32).max(1).ilog2()
+}
+
+fn planes(canvas: &Canvas, side: u32) -> [Plane; 3] {
+    [0, 1, 2].map(|channel| {
+        let values = canvas.pixels().iter().map(|pixel| f32::from(pixel[channel])).collect();
+        Plane { side: canvas.side() as usize, values }.reduced(side as usize)
+    })
+}
+
+/// Two pictures at about the same scale, of which the frame is the one that shows less.
+struct Pair {
+    frame: [Plane; 3],
+    other: [Plane; 3],
+    start: Warp,
+    guess: Pose,
+    query_is_frame: bool,
+}
+
+impl Pair {
+    fn new(query: &Canvas, stored: &Canvas, guess: Pose) -> Pair {
+        let turned = query.transformed(guess.transform);
+        let query_is_frame = area(guess.window) <= 1.0;
+        let (frame, other, window) = match query_is_frame {
+            true => (&turned, stored, guess.window),
+            false => (stored, &turned, inverse(guess.window)),
+        };
+        let scale = area(window).sqrt();
+        let side = power_of_two(f64::from(other.side()) * scale).clamp(MIN_SIDE, frame.side());
+        let other = planes(other, power_of_two(f64::from(side) / scale * 1.2));
+        Pair { frame: planes(frame, side), other, start: Warp::onto(window), guess, query_is_frame }
+    }
+
+    fn aligned(&self) -> Option<Warp> {
+        let warp = align(&Plane::mix(&self.frame, luma), &Plane::mix(&self.other, luma), self.start)?;
+        (warp.slant() <= MAX_SLANT).then_some(warp)
+    }
+
+    fn overlay(&self, warp: Warp, kind: Kind) -> Option<Overlay> {
+        Overlay::new(&self.frame, &self.other, warp, kind != Kind::Sparse)
+    }
+
+    fn pose(&self, warp: Warp) -> Pose {
+        let window = if self.query_is_frame { warp.window() } else { inverse(warp.window()) };
+        Pose { window, ..self.guess }
+    }
+}
+
+/// How the query lies on the stored picture, if they are copies and it lies about as guessed.
+pub(crate) fn copy(query: &Pixels, stored: &Pixels, guess: Pose) -> Option<Pose> {
+    let (pair, kind) = (Pair::new(&query.canvas, &stored.canvas, guess), query.kind.max(stored.kind));
+    let holds = |&warp: &Warp| {
+        let overlay = pair.overlay(warp, kind);
+        overlay.is_some_and(|overlay| {
+            same_content(&overlay, kind).is_some_and(|changes| same_colours(&overlay, &changes, kind))
+        }) && bears_a_close_look([query, stored], guess, warp)
+    };
+    let overlaps = |warp: &Warp| {
+        let shares = [warp.window(), inverse(warp.window())].map(|window| area(clipped(window)));
+        shares[0].max(shares[1]) >= CONTAINED
+            && shares[0].min(shares[1]) >= TRIMMED * area(pair.start.window())
+    };
+    if guess.window == Rect::WHOLE && holds(&pair.start) {
+        return Some(guess);
+    }
+    // Aligning would turn any small disc into any other.
+    let aligned = (kind != Kind::Sparse).then(|| pair.aligned())??;
+    Some(aligned).filter(overlaps).filter(holds).map(|warp| pair.pose(warp))
+}
+
+/// Whether two drawings still match at a larger size. Photos always do.
+fn bears_a_close_look(both: [&Pixels; 2], guess: Pose, warp: Warp) -> bool {
+    let [Some(query), Some(stored)] = both.map(|pixels| pixels.picture.as_ref()) else { return true };
+    let [a, b] = both.map(|pixels| own_side(pixels.canvas.source_size()));
+    // At full size, two ways of resizing differ as much as two letters do.
+    let side = if a == b && warp == Warp::onto(Rect::WHOLE) { a } else { a.min(b) / 2 }.min(CLOSE_SIDE);
+    let kind = both[0].kind.max(both[1].kind);
+    let look = || {
+        let pair = Pair::new(&query.canvas(side).ok()?, &stored.canvas(side).ok()?, guess);
+        same_content(&pair.overlay(warp, kind)?, kind)
+    };
+    side <= USUAL_SIDE || look().is_some()
+}
+
+/// What the pixels say of a supposed crop.
+pub(crate) enum Finding {
+    /// One was cut from the other, and lies like this.
+    Confirmed(Pose),
+    Refuted,
+    /// The part that they share has too little detail to tell.
+    Unsure,
+}
+
+/// Whether one picture was cut from the other about as guessed.
+pub(crate) fn crop(query: &Pixels, stored: &Pixels, guess: Pose) -> Finding {
+    let pair = Pair::new(&query.canvas, &stored.canvas, guess);
+    let warp = pair.aligned().unwrap_or(pair.start);
+    match pair.overlay(warp, Kind::Photo).as_ref().and_then(same_details) {
+        Some(true) => Finding::Confirmed(pair.pose(warp)),
+        Some(false) => Finding::Refuted,
+        None => Finding::Unsure,
+    }
+}

@@ -1,0 +1,158 @@
+//! What to group, and how the caller follows the work.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::error::{Error, Result};
+use crate::model::{Key, Prefix, Transform};
+
+/// What [`Snapshot::duplicates`](crate::Snapshot::duplicates) looks for.
+///
+/// By default it groups all pictures, with their edited, mirrored and turned copies.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DuplicateOptions {
+    pub(super) prefixes: Vec<Prefix>,
+    pub(super) preferred: Vec<Prefix>,
+    pub(super) identical: bool,
+    pub(super) crop: bool,
+    upright: bool,
+    pub(super) watch: Watch,
+}
+
+impl DuplicateOptions {
+    /// The defaults.
+    pub fn new() -> DuplicateOptions {
+        DuplicateOptions::default()
+    }
+
+    /// Looks only at keys under this prefix, or under another that is given too.
+    pub fn prefix(mut self, prefix: Prefix) -> DuplicateOptions {
+        self.prefixes.push(prefix);
+        self
+    }
+
+    /// Keeps a copy under this prefix rather than a larger one elsewhere. Earlier prefixes come first.
+    pub fn prefer(mut self, prefix: Prefix) -> DuplicateOptions {
+        self.preferred.push(prefix);
+        self
+    }
+
+    /// Groups only files with equal bytes, which decodes nothing.
+    pub fn identical(self) -> DuplicateOptions {
+        DuplicateOptions { identical: true, ..self }
+    }
+
+    /// Also groups heavier crops with their sources. This decodes every file and searches for it.
+    pub fn crop(self) -> DuplicateOptions {
+        DuplicateOptions { crop: true, ..self }
+    }
+
+    /// Does not count mirror images and quarter turns as copies.
+    pub fn no_transforms(self) -> DuplicateOptions {
+        DuplicateOptions { upright: true, ..self }
+    }
+
+    /// Reports to `observer`, from any thread. If it breaks, the work ends with [`Error::Interrupted`].
+    pub fn observer(
+        self,
+        observer: impl Fn(DuplicateEvent) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> DuplicateOptions {
+        DuplicateOptions { watch: Watch(Some(Arc::new(observer))), ..self }
+    }
+
+    pub(super) fn transforms(&self) -> &'static [Transform] {
+        if self.upright { &[Transform::None] } else { &Transform::ALL }
+    }
+}
+
+/// What an observer of [`Snapshot::duplicates`](crate::Snapshot::duplicates) is told.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum DuplicateEvent<'a> {
+    /// How far a stage has come.
+    Progress {
+        /// The stage.
+        stage: DuplicateStage,
+        /// The steps done.
+        done: usize,
+        /// The steps in all.
+        total: usize,
+    },
+    /// A file that might have been in a group is missing or has changed, and is in none.
+    LeftOut {
+        /// Its key.
+        key: &'a Key,
+        /// What is wrong with it.
+        cause: &'a Error,
+    },
+}
+
+/// A stage of the search for duplicates. It displays as a few words for a progress bar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DuplicateStage {
+    /// Reading the descriptors.
+    Reading,
+    /// Finding the pairs that may be copies.
+    Pairing,
+    /// Searching for each picture's source.
+    Cropping,
+    /// Checking that files are as they were indexed.
+    Checking,
+    /// Comparing the suspects' pixels.
+    Confirming,
+}
+
+impl fmt::Display for DuplicateStage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            DuplicateStage::Reading => "reading descriptors",
+            DuplicateStage::Pairing => "finding pairs",
+            DuplicateStage::Cropping => "finding crops",
+            DuplicateStage::Checking => "checking files",
+            DuplicateStage::Confirming => "confirming copies",
+        })
+    }
+}
+
+type Observer = dyn Fn(DuplicateEvent) -> ControlFlow<()> + Send + Sync;
+
+/// The observer, if there is one.
+#[derive(Clone, Default)]
+pub(super) struct Watch(Option<Arc<Observer>>);
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Watch").field(&self.0.is_some()).finish()
+    }
+}
+
+impl Watch {
+    pub fn tell(&self, event: DuplicateEvent) -> Result<()> {
+        let stopped = self.0.as_ref().is_some_and(|observer| observer(event).is_break());
+        if stopped { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn stage(&self, stage: DuplicateStage, total: usize) -> Progress<'_> {
+        Progress { watch: self, stage, done: AtomicUsize::new(0), total }
+    }
+}
+
+/// The count of one stage, which threads share.
+pub(super) struct Progress<'a> {
+    watch: &'a Watch,
+    stage: DuplicateStage,
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl Progress<'_> {
+    /// With no steps, it only gives the caller a chance to interrupt.
+    pub fn advance(&self, steps: usize) -> Result<()> {
+        let done = self.done.fetch_add(steps, Ordering::Relaxed) + steps;
+        self.watch.tell(DuplicateEvent::Progress { stage: self.stage, done, total: self.total })
+    }
+}

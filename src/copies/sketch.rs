@@ -1,0 +1,163 @@
+//! What descriptors alone say about two pictures being copies: a suspicion, or near certainty.
+
+use std::array::from_fn;
+use std::sync::LazyLock;
+
+use super::cosines::{Moves, OF_CELLS, transposed, views};
+use super::tint::{chroma, luma};
+use crate::kernel::{Cosines, MOMENTS, coefficient, parity_sums};
+use crate::model::{Node, Transform};
+
+/// Below this correlation of the shapes, no pair is suspected.
+const LEAST_CORRELATION: f32 = 0.78;
+/// The most doubt that leaves a pair suspected. 99.8% of edited copies have less.
+const MOST_DOUBT: f32 = 0.29;
+/// Transforms whose doubts are this close are all worth trying, as for a symmetric picture.
+const TIED: f32 = 0.015;
+/// What counts for the colours when one picture has none to compare.
+const GREY_DOUBT: f32 = 0.1;
+/// Nearly equal descriptors correlate this well, and no mean or deviation differs by more than this.
+const NEARLY_EQUAL: (f32, u8) = (0.99, 4);
+
+/// A value for each of 4 x 4 cells, row by row.
+pub(super) type Map = [[f32; 4]; 4];
+
+/// How far a descriptor can stand for its picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Detail {
+    /// Many different pictures share it: pages, icons, plain colours.
+    Poor,
+    /// Enough to go by when there are no pixels to look at.
+    Fair,
+    /// No part of it is plain or like another, so the pixels would add nothing.
+    Rich,
+}
+
+/// A pair that may be copies.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Suspicion {
+    /// What would turn the first into the second.
+    pub transform: Transform,
+    /// 0 for equal descriptors.
+    pub doubt: f32,
+    /// How far the descriptors settle it: [`Detail::Poor`] unless they are nearly equal.
+    pub proof: Detail,
+}
+
+/// A descriptor in the form that edits change least.
+pub(super) struct Sketch {
+    /// The whole and the trimmed view.
+    pub views: [Cosines; 2],
+    /// Where the texture is, and the two colour differences, each without its overall strength.
+    pub maps: [Map; 3],
+    /// Each cell's means and deviations.
+    cells: [[u8; 6]; 16],
+    grey: bool,
+}
+
+/// For each transform, where each cell lands.
+static LANDINGS: LazyLock<[[usize; 16]; 8]> = LazyLock::new(|| {
+    Transform::ALL.map(|transform| {
+        from_fn(|cell| {
+            let (x, y) = transform.cell((cell as u32 % 4, cell as u32 / 4), 4);
+            (4 * y + x) as usize
+        })
+    })
+});
+
+fn mean_size(values: &[f32]) -> f32 {
+    values.iter().map(|value| value.abs()).sum::<f32>() / values.len() as f32
+}
+
+impl Sketch {
+    /// From the `colour` vectors of level 1 or 2, and the root's `shape` if there is one.
+    pub fn new(colour: &[u8], shape: Option<&[u8; 63]>) -> Sketch {
+        static NODES: LazyLock<[usize; 16]> =
+            LazyLock::new(|| from_fn(|cell| Node::from_cell(2, cell as u32 % 4, cell as u32 / 4).index()));
+        let sharing = 16 * MOMENTS / colour.len();
+        let cells: [[u8; 6]; 16] =
+            NODES.map(|node| from_fn(|moment| colour[node / sharing * MOMENTS + moment]));
+        let map = |first: usize, value: &dyn Fn([f32; 3]) -> f32| -> Map {
+            from_fn(|y| from_fn(|x| value(from_fn(|channel| cells[4 * y + x][first + channel].into()))))
+        };
+        let mut maps = [map(3, &luma), map(0, &|rgb| chroma(rgb)[0]), map(0, &|rgb| chroma(rgb)[1])];
+        let (texture, tint) =
+            (mean_size(maps[0].as_flattened()), mean_size(maps[1..].as_flattened().as_flattened()));
+        for (map, strength) in maps.iter_mut().zip([texture, tint, tint]) {
+            map.as_flattened_mut().iter_mut().for_each(|value| *value /= strength + 3.0);
+        }
+        let mut coefficients = [[0.0; 8]; 8];
+        match shape {
+            // `shape` weighs each coefficient by the sum of its frequencies.
+            Some(shape) => (1..64).for_each(|at| {
+                coefficients[at / 8][at % 8] = coefficient(shape[at - 1]) / (at / 8 + at % 8) as f32
+            }),
+            None => {
+                let coarse = OF_CELLS.apply(&map(0, &luma));
+                (1..16).for_each(|at| coefficients[at / 4][at % 4] = coarse[at / 4][at % 4] / 100.0);
+            }
+        }
+        Sketch { views: views(&coefficients), maps, cells, grey: tint < 1.0 }
+    }
+
+    pub fn detail(&self) -> Detail {
+        let count = |test: &dyn Fn(usize) -> bool| (0..16).filter(|&cell| test(cell)).count();
+        let means = |cell: usize| &self.cells[cell][..3];
+        let textured = count(&|cell| self.cells[cell][3..].iter().any(|&deviation| deviation >= 4));
+        let distinct =
+            count(&|cell| (0..cell).all(|other| largest_difference(means(cell), means(other)) > 6));
+        // Text only darkens paper or lightens a dark screen a little, and leaves it without colour.
+        let blank = |levels: std::ops::RangeInclusive<u8>| {
+            count(&|cell| {
+                levels.contains(&means(cell)[1])
+                    && means(cell).iter().all(|mean| mean.abs_diff(means(cell)[1]) <= 10)
+            })
+        };
+        match (textured, distinct, blank(150..=255).max(blank(0..=80))) {
+            (14.., 14.., ..4) => Detail::Rich,
+            (10.., 8.., ..11) => Detail::Fair,
+            _ => Detail::Poor,
+        }
+    }
+
+    /// The transforms under which `other` may be a copy of this picture, in the order given.
+    pub fn suspect(&self, other: &Sketch, transforms: &[Transform]) -> Vec<Suspicion> {
+        let swapped = self.views.each_ref().map(transposed);
+        let sums = [&self.views, &swapped]
+            .map(|own| [(0, 0), (1, 0), (0, 1)].map(|(a, b)| parity_sums(&own[a], &other.views[b])));
+        let mut found = Vec::new();
+        for &transform in transforms {
+            let moves = Moves::of(transform);
+            let [whole, trimmed, padded] = sums[usize::from(moves.swaps)].map(|sums| moves.combine(sums));
+            let correlation = whole.max(trimmed).max(padded);
+            if correlation < LEAST_CORRELATION {
+                continue;
+            }
+            let landings = &LANDINGS[transform as usize];
+            let apart = |map: usize| {
+                let (own, other) = (self.maps[map].as_flattened(), other.maps[map].as_flattened());
+                mean_size(&from_fn::<_, 16, _>(|cell| own[cell] - other[landings[cell]]))
+            };
+            let colours = if self.grey == other.grey { (apart(1) + apart(2)) / 2.0 } else { GREY_DOUBT };
+            let furthest = (0..16)
+                .map(|cell| largest_difference(&self.cells[cell], &other.cells[landings[cell]]))
+                .max()
+                .unwrap_or(0);
+            // The last term only ranks pictures that have nothing else to tell them apart.
+            let doubt = 1.0 - correlation + 0.3 * (apart(0) + colours) + f32::from(furthest) / 10_000.0;
+            if doubt <= MOST_DOUBT {
+                let nearly_equal = whole >= NEARLY_EQUAL.0 && furthest <= NEARLY_EQUAL.1;
+                let proof = if nearly_equal { self.detail().min(other.detail()) } else { Detail::Poor };
+                // Rounding may leave equal descriptors a hair apart.
+                found.push(Suspicion { transform, doubt: if doubt < 1e-5 { 0.0 } else { doubt }, proof });
+            }
+        }
+        let least = found.iter().fold(MOST_DOUBT, |least, suspicion| suspicion.doubt.min(least));
+        found.retain(|suspicion| suspicion.doubt <= least + TIED);
+        found
+    }
+}
+
+fn largest_difference(a: &[u8], b: &[u8]) -> u8 {
+    a.iter().zip(b).map(|(a, b)| a.abs_diff(*b)).max().unwrap_or(0)
+}

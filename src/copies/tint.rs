@@ -1,0 +1,13 @@
+//! A colour as brightness and colour differences, which edits change apart from one another.
+
+/// The brightness that a grey copy keeps.
+#[inline]
+pub(super) fn luma([red, green, blue]: [f32; 3]) -> f32 {
+    0.299 * red + 0.587 * green + 0.114 * blue
+}
+
+/// How far red and blue are from the brightness.
+#[inline]
+pub(super) fn chroma(rgb: [f32; 3]) -> [f32; 2] {
+    [rgb[0] - luma(rgb), rgb[2] - luma(rgb)]
+}

@@ -1,0 +1,261 @@
+//! The kernels of crop search: how strongly stored cells support a supposed window.
+
+use std::array::from_fn;
+
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
+
+use super::Cpu;
+use super::cpu::prefetch;
+use crate::model::tile::{LANES, lanes};
+
+/// The bytes of a cell's `colour` vector.
+pub(crate) const MOMENTS: usize = 9;
+const TRAITS: usize = 8;
+/// An anchor is compared by its first traits only.
+const ANCHOR_TRAITS: usize = 4;
+/// The position of the deviation of brightness among the traits.
+const TEXTURE: usize = 3;
+
+pub(crate) type Lanes = [f32; LANES];
+
+/// Sixteen cells' colour moments, recombined so that each errs by about as much when a window is off.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(crate) struct Patch([Lanes; TRAITS]);
+
+impl Patch {
+    /// From each cell's means and deviations of R, G and B, and third central moments of G and B.
+    #[inline(always)]
+    pub fn from_moments(moments: &[Lanes; 8]) -> Patch {
+        let mut patch = Patch::default();
+        for lane in 0..LANES {
+            let [r, g, b, dr, dg, db, tg, tb] = moments.each_ref().map(|moment| moment[lane]);
+            // The cube root that is stored leaps about near zero. This form of the skew does not.
+            let (lean_g, lean_b) = (tg / (dg * dg + 30.0), tb / (db * db + 30.0));
+            let traits = [
+                (r + g + b) / 3.0,
+                (r - b) * 0.5,
+                (g - (r + b) * 0.5) * 0.8,
+                (dr + dg + db) / 6.0,
+                dr - db,
+                (dg - (dr + db) * 0.5) * 1.6,
+                (lean_g + lean_b) * 0.2,
+                (lean_g - lean_b) * 0.4,
+            ];
+            (0..TRAITS).for_each(|position| patch.0[position][lane] = traits[position]);
+        }
+        patch
+    }
+
+    /// From tiles of `colour` vectors, which may lie far apart in memory.
+    pub fn from_tiles(cpu: Cpu, tiles: &[&[u8]]) -> Vec<Patch> {
+        #[inline(always)]
+        fn kernel(tiles: &[&[u8]]) -> Vec<Patch> {
+            tiles
+                .iter()
+                .for_each(|tile| [0, 64, 128, 143].into_iter().for_each(|offset| prefetch(tile, offset)));
+            let mut patches = Vec::with_capacity(tiles.len());
+            for tile in tiles {
+                let (tile, mut moments) = (&tile[..LANES * MOMENTS], [[0.0; LANES]; 8]);
+                for pair in 0..4 {
+                    let words = tile[2 * LANES * pair..][..2 * LANES].as_chunks::<2>().0;
+                    for lane in 0..LANES {
+                        let word = u16::from_le_bytes(words[lane]);
+                        (moments[2 * pair][lane], moments[2 * pair + 1][lane]) =
+                            ((word & 255).into(), (word >> 8).into());
+                    }
+                }
+                for lane in 0..LANES {
+                    let (green, blue) = (moments[7][lane] - 128.0, f32::from(tile[8 * LANES + lane]) - 128.0);
+                    (moments[6][lane], moments[7][lane]) = (green * green * green, blue * blue * blue);
+                }
+                patches.push(Patch::from_moments(&moments));
+            }
+            patches
+        }
+        dispatch!(cpu.0, _ => kernel(tiles))
+    }
+
+    /// Overwrites one quarter of the cells with a quarter of another patch's.
+    pub fn set_quarter(&mut self, quarter: usize, source: &Patch, from: usize) {
+        for (lanes, source) in self.0.iter_mut().zip(&source.0) {
+            lanes.as_chunks_mut::<4>().0[quarter] = source.as_chunks::<4>().0[from];
+        }
+    }
+
+    /// How much brightness varies within each cell: half its deviation.
+    pub fn texture(&self) -> &Lanes {
+        &self.0[TEXTURE]
+    }
+
+    pub fn anchor(&self, lane: usize) -> [f32; ANCHOR_TRAITS] {
+        from_fn(|position| self.0[position][lane])
+    }
+}
+
+/// The cells that a window predicts. A cell that is `d` away gives `weight * log2(chance / (d² + noise))`.
+#[derive(Clone)]
+pub(crate) struct Pattern {
+    cells: Patch,
+    weights: Lanes,
+    noise: Lanes,
+    /// The evidence that the numerators give.
+    base: f32,
+}
+
+/// A float's bits, read as an integer and scaled by this, are its base 2 logarithm to within 0.09, plus 127.
+const LOG_OF_BITS: f32 = 1.0 / (1 << 23) as f32;
+
+impl Pattern {
+    pub fn new(cells: Patch, weights: Lanes, noise: Lanes, chance: Lanes) -> Pattern {
+        let base = (0..LANES)
+            .map(|lane| weights[lane] * (chance[lane].to_bits() as f32 * LOG_OF_BITS - 127.0))
+            .sum();
+        Pattern { cells, weights, noise, base }
+    }
+
+    pub fn cells(&self) -> &Patch {
+        &self.cells
+    }
+
+    #[inline(always)]
+    fn weigh<S: Simd>(&self, simd: S, patch: &Patch) -> f32 {
+        let mut squares = f32x16::from_slice(simd, &self.noise);
+        for (expected, found) in self.cells.0.iter().zip(&patch.0) {
+            let difference = f32x16::from_slice(simd, expected) - f32x16::from_slice(simd, found);
+            squares += difference * difference;
+        }
+        let bits: i32x16<S> = squares.bitcast();
+        let logs = bits.to_float::<f32x16<S>>() * LOG_OF_BITS - 127.0;
+        self.base - (logs * f32x16::from_slice(simd, &self.weights)).reduce_sum()
+    }
+
+    /// The evidence, in about bits, that these are the cells predicted.
+    pub fn evidence(&self, cpu: Cpu, patch: &Patch) -> f32 {
+        dispatch!(cpu.0, simd => self.weigh(simd, patch))
+    }
+}
+
+/// One cell of a pattern, which a stored picture must be near before the rest is worth comparing.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor {
+    pub traits: [f32; ANCHOR_TRAITS],
+    /// The square of how near.
+    pub reach: f32,
+    /// The position of its pattern.
+    pub pattern: u32,
+}
+
+/// The traits that anchors are compared with, for sixteen pictures or lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct Moorings([Lanes; ANCHOR_TRAITS]);
+
+impl Moorings {
+    /// Up to sixteen. The other lanes are out of every anchor's reach.
+    pub fn new(traits: impl Iterator<Item = [f32; ANCHOR_TRAITS]>) -> Moorings {
+        let mut moorings = Moorings([[1e6; LANES]; ANCHOR_TRAITS]);
+        for (lane, traits) in traits.enumerate() {
+            (0..ANCHOR_TRAITS).for_each(|position| moorings.0[position][lane] = traits[position]);
+        }
+        moorings
+    }
+
+    /// The first `count` cells of a patch.
+    pub fn of_cells(patch: &Patch, count: usize) -> Moorings {
+        Moorings::new((0..count).map(|lane| patch.anchor(lane)))
+    }
+
+    #[inline(always)]
+    fn squares<S: Simd>(&self, simd: S, anchor: &Anchor) -> f32x16<S> {
+        let mut squares = f32x16::splat(simd, 0.0);
+        for (lanes, expected) in self.0.iter().zip(anchor.traits) {
+            let difference = f32x16::from_slice(simd, lanes) - expected;
+            squares += difference * difference;
+        }
+        squares
+    }
+}
+
+/// Raises each patch's best evidence, with the position of the pattern that gave it, by the patterns
+/// whose anchors reach it. `moorings` lists the same pictures as `patches`.
+pub(crate) fn screen(
+    cpu: Cpu,
+    (patterns, anchors): (&[Pattern], &[Anchor]),
+    (patches, moorings): (&[Patch], &[Moorings]),
+    best: &mut [(f32, u32)],
+) {
+    #[inline(always)]
+    fn kernel<S: Simd>(
+        simd: S,
+        (patterns, anchors): (&[Pattern], &[Anchor]),
+        (patches, moorings): (&[Patch], &[Moorings]),
+        best: &mut [(f32, u32)],
+    ) {
+        for anchor in anchors {
+            let pattern = &patterns[anchor.pattern as usize];
+            for (moorings, first) in moorings.chunks(4).zip((0..).step_by(4 * LANES)) {
+                let mut near = 0;
+                for (moorings, shift) in moorings.iter().zip((0..).step_by(LANES)) {
+                    near |= moorings.squares(simd, anchor).simd_le(anchor.reach).to_bitmask() << shift;
+                }
+                while near != 0 {
+                    let position = first + near.trailing_zeros() as usize;
+                    near &= near - 1;
+                    let evidence = pattern.weigh(simd, &patches[position]);
+                    if evidence > best[position].0 {
+                        best[position] = (evidence, anchor.pattern);
+                    }
+                }
+            }
+        }
+    }
+    dispatch!(cpu.0, simd => kernel(simd, (patterns, anchors), (patches, moorings), best))
+}
+
+/// For each anchor, hands over its position and those of about the `count` nearest of `moorings`.
+pub(crate) fn nearest_moorings(
+    cpu: Cpu,
+    anchors: &[Anchor],
+    moorings: &[Moorings],
+    count: usize,
+    each: impl FnMut(usize, usize),
+) {
+    /// How many moorings one of the sample stands for. How far to look is judged from the sample.
+    const SPARSITY: usize = 11;
+
+    #[inline(always)]
+    fn kernel<S: Simd>(
+        simd: S,
+        anchors: &[Anchor],
+        moorings: &[Moorings],
+        count: usize,
+        mut each: impl FnMut(usize, usize),
+    ) {
+        let sampled = (0..moorings.len() * LANES)
+            .step_by(SPARSITY)
+            .map(|at| moorings[at / LANES].0.map(|lanes| lanes[at % LANES]));
+        let sample: Vec<_> = sampled
+            .collect::<Vec<_>>()
+            .chunks(LANES)
+            .map(|chunk| Moorings::new(chunk.iter().copied()))
+            .collect();
+        let mut least = vec![0.0; count.div_ceil(SPARSITY)];
+        for (position, anchor) in anchors.iter().enumerate() {
+            least.fill(f32::MAX);
+            for sample in &sample {
+                let squares = sample.squares(simd, anchor);
+                for lane in lanes(squares.simd_lt(least[0]).to_bitmask() as u16) {
+                    least[0] = least[0].min(squares[lane]);
+                    least.sort_unstable_by(|a, b| b.total_cmp(a));
+                }
+            }
+            for (moorings, first) in moorings.iter().zip((0..).step_by(LANES)) {
+                for lane in lanes(moorings.squares(simd, anchor).simd_le(least[0]).to_bitmask() as u16) {
+                    each(position, first + lane);
+                }
+            }
+        }
+    }
+    dispatch!(cpu.0, simd => kernel(simd, anchors, moorings, count, each))
+}

@@ -1,0 +1,91 @@
+//! Pictures whose descriptors are nearly equal and that are not copies, at each of the three doors.
+
+use image::{Rgb, RgbImage, imageops};
+use quipdb::{DuplicateOptions, Query};
+
+use crate::library::Library;
+use crate::pictures::{cut, fill, jpeg, page, photo, recoloured, rect, scaled, write};
+
+/// None of the pictures is a copy of another, but a reduced one of the first is a copy of that.
+fn assert_distinct(pictures: &[RgbImage]) {
+    let library = Library::new();
+    pictures
+        .iter()
+        .enumerate()
+        .for_each(|(name, picture)| picture.save(library.path(&format!("{name}.png"))).unwrap());
+    library.save("reduced.jpg", &scaled(&pictures[0], 0.75));
+    library.add();
+    assert_eq!(library.grouped(DuplicateOptions::new()), [["0.png", "reduced.jpg"]]);
+    let uploads = Library::new();
+    for (name, picture) in pictures.iter().enumerate() {
+        assert_eq!(uploads.db.insert_unless_copy(name.to_string(), &jpeg(picture), None).unwrap(), None);
+        if name > 0 {
+            let name = format!("{name}.png");
+            assert_eq!(library.found(Query::key(library.path(&name)).copies()), [name]);
+        }
+    }
+}
+
+#[test]
+fn pages_of_different_text_in_one_layout() {
+    assert_distinct(&[0, 100, 200, 300].map(|first| page(|line| first + u64::from(line))));
+}
+
+#[test]
+fn forms_that_differ_in_one_number() {
+    assert_distinct(&[1, 2, 3].map(|number| {
+        let mut form = page(u64::from);
+        write(&mut form, number, (400, 740), (6, 2), [0; 3]);
+        form
+    }));
+}
+
+#[test]
+fn small_icons_on_one_plain_ground() {
+    let icon = |seed, ink| {
+        let mut icon = RgbImage::from_pixel(256, 256, Rgb([240, 240, 250]));
+        write(&mut icon, seed, (116, 120), (2, 3), ink);
+        icon
+    };
+    assert_distinct(&[
+        icon(1, [0; 3]),
+        icon(2, [0; 3]),
+        icon(3, [0; 3]),
+        icon(3, [200, 0, 0]),
+        icon(3, [0, 110, 0]),
+    ]);
+}
+
+#[test]
+fn plain_colours() {
+    let colours = [[200, 30, 30], [200, 36, 30], [30, 30, 200], [0; 3], [255; 3], [250; 3], [128; 3]];
+    assert_distinct(&colours.map(|colour| RgbImage::from_pixel(64, 48, Rgb(colour))));
+}
+
+#[test]
+fn screens_with_other_text_over_one_wallpaper() {
+    assert_distinct(&[0, 50].map(|first| {
+        let mut screen = scaled(&photo(7), 3.0);
+        fill(&mut screen, (110, 70), (380, 310), [250; 3]);
+        (0..18).for_each(|line| {
+            write(&mut screen, first + u64::from(line), (120, 80 + 16 * line), (44, 2), [0; 3])
+        });
+        screen
+    }));
+}
+
+#[test]
+fn one_scene_with_another_subject_or_other_colours() {
+    let mut other_subject = photo(1);
+    imageops::replace(&mut other_subject, &cut(&photo(2), rect([0.0, 0.0, 0.25, 0.3])), 80, 50);
+    assert_distinct(&[
+        photo(1),
+        other_subject,
+        recoloured(&photo(1), |[red, green, blue]| [blue, green, red]),
+    ]);
+}
+
+#[test]
+fn two_views_that_each_show_something_new() {
+    assert_distinct(&[0.0, 0.08].map(|left| cut(&photo(4), rect([left, 0.0, 0.92, 1.0]))));
+}

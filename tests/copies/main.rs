@@ -1,0 +1,9 @@
+//! Copies, duplicate groups and crops, through the public API.
+
+mod crops;
+mod groups;
+mod library;
+mod lookalikes;
+mod pictures;
+mod search;
+mod uploads;
