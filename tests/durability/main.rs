@@ -1,0 +1,21 @@
+//! The promises about storage: against a model, under failing writes, power cuts and damaged bytes.
+
+mod concurrency;
+mod damage;
+mod disk;
+mod failures;
+mod fixture;
+mod format;
+mod fuzz;
+mod maintenance;
+mod model;
+mod power;
+mod reader;
+mod salvage;
+mod scenario;
+#[path = "../support/mod.rs"]
+mod support;
+
+/// The databases here are tiny, so an allocation that a forged length asks for aborts the tests.
+#[global_allocator]
+static ALLOCATOR: cap::Cap<std::alloc::System> = cap::Cap::new(std::alloc::System, 384 << 20);

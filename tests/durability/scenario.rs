@@ -1,0 +1,158 @@
+//! Short lives of a database that together make every kind of write, for breaking at every point.
+
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+use quipdb::{Database, Error, Result, Snapshot, testing};
+use tempfile::TempDir;
+
+use crate::disk::{Ledger, TestDisk};
+use crate::fixture::{
+    self, Image, Model, assert_sound, assert_tidy, check_searches, churn, contents, lived_in,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scenario {
+    /// Creation, and enough commits for small segments to merge.
+    Creation,
+    /// A re-clustering, with a commit in the middle.
+    Reclustering,
+    /// Putting new rows on the lines.
+    Insertion,
+    /// The first writer after a crash that also took the checkpoint.
+    Recovery,
+}
+
+impl Scenario {
+    pub const ALL: [Scenario; 4] =
+        [Scenario::Creation, Scenario::Reclustering, Scenario::Insertion, Scenario::Recovery];
+
+    /// The folder above the database, and what the database holds at first.
+    pub fn start(self, rng: &mut Rng) -> (Image, Model) {
+        if self == Scenario::Creation {
+            return Default::default();
+        }
+        let (mut image, model) = lived_in(rng, 100);
+        if self == Scenario::Recovery {
+            let litter = ["MANIFEST.new", "segments/90", "lines-91", "tree/91"];
+            image = litter.into_iter().fold(image.without("lines-"), |image, name| image.with(name, b"cut"));
+        }
+        let inside = image.0.into_iter().map(|(name, bytes)| (Path::new("db").join(name), bytes));
+        (Image(inside.chain([("db".into(), None)]).collect()), model)
+    }
+
+    /// Goes on after errors, as a careless caller would.
+    pub fn play(self, run: &mut Run) {
+        let Some(db) = run.open() else { return };
+        match self {
+            Scenario::Creation => (0..8).for_each(|_| run.commit(&db)),
+            Scenario::Reclustering => {
+                let midway = Mutex::new(Some(&mut *run));
+                let outcome = testing::recluster(&db, &|| {
+                    midway.lock().take().into_iter().for_each(|run| run.commit(&db));
+                    Ok(())
+                });
+                run.note(outcome);
+            }
+            Scenario::Insertion => drop(run.note(testing::insert_lines(&db, &|| Ok(())))),
+            Scenario::Recovery => drop(run.note(db.settle())),
+        }
+        run.commit(&db);
+    }
+
+    /// The database must hold one of `allowed`, and a writer must be able to carry on from there.
+    /// Returns which it holds.
+    pub fn check(self, path: &Path, allowed: &[Model], rng: &mut Rng) -> Result<Model, String> {
+        let mut model = match Snapshot::open(path).and_then(|snapshot| contents(&snapshot)) {
+            Err(Error::NoDatabase(_)) => Model::new(),
+            found => found.map_err(|error| error.to_string())?,
+        };
+        if !allowed.contains(&model) {
+            return Err("an acknowledged commit is lost, or one is there in part".to_owned());
+        }
+        let found = model.clone();
+        let db =
+            fixture::options().schema(fixture::schema()).open(path).map_err(|error| error.to_string())?;
+        check_searches(&db.snapshot(), &model, rng).unwrap();
+        if self == Scenario::Recovery {
+            db.settle().unwrap();
+        }
+        fixture::commit_churn(&db, &mut model, rng, 2);
+        let faults = quipdb::verify(path).unwrap();
+        if !faults.is_empty() {
+            return Err(format!("{faults:?}"));
+        }
+        assert_eq!(fixture::stored(path), model);
+        assert_tidy(path);
+        Ok(found)
+    }
+}
+
+/// One playing of a scenario.
+pub struct Run {
+    root: TempDir,
+    pub disk: TestDisk,
+    rng: Rng,
+    /// What the database holds at first, and after each commit that was tried.
+    pub states: Vec<Model>,
+    pub errors: Vec<Error>,
+}
+
+impl Run {
+    pub fn new((image, model): &(Image, Model), seed: u64) -> Run {
+        let (root, disk) = (image.restore(), TestDisk::default());
+        Run { root, disk, rng: Rng::with_seed(!seed), states: vec![model.clone()], errors: Vec::new() }
+    }
+
+    /// Keeps track of what is durable.
+    pub fn recorded(self) -> Run {
+        self.disk.state().ledger = Some(Ledger::new(self.root.path()));
+        self
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.root.path().join("db")
+    }
+
+    pub fn open(&mut self) -> Option<Database> {
+        self.note(fixture::options_on(&self.disk).schema(fixture::schema()).open(self.path()))
+    }
+
+    fn note<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.errors.push(error)).ok()
+    }
+
+    pub fn commit(&mut self, db: &Database) {
+        let mut model = self.states.last().unwrap().clone();
+        let changed = churn(db, &mut model, &mut self.rng, 12);
+        if self.note(changed).is_some() {
+            self.states.push(model);
+            if self.note(db.commit()).is_some() {
+                self.disk.state().acknowledged = self.states.len() - 1;
+            }
+        }
+    }
+
+    /// The last acknowledged commit, and the one after it if that was under way.
+    pub fn allowed(&self, acknowledged: usize) -> &[Model] {
+        &self.states[acknowledged..self.states.len().min(acknowledged + 2)]
+    }
+}
+
+#[test]
+fn the_scenarios_run_clean_on_a_sound_disk() {
+    for scenario in Scenario::ALL {
+        let mut run = Run::new(&scenario.start(&mut Rng::with_seed(0)), 0);
+        scenario.play(&mut run);
+        assert!(run.errors.is_empty(), "{:?}", run.errors);
+        assert_eq!(&fixture::stored(run.path()), run.states.last().unwrap());
+        assert_sound(run.path());
+        assert_tidy(&run.path());
+        let stats = Snapshot::open(run.path()).unwrap().stats().unwrap();
+        match scenario {
+            Scenario::Creation => assert_eq!(stats.segments, 2, "eight were merged"),
+            _ => assert!(stats.unindexed <= 24 && !stats.nodes.is_empty()),
+        }
+    }
+}
