@@ -74,7 +74,7 @@ impl Snapshot {
     pub fn stats(&self) -> Result<Stats> {
         let (manifest, schema) = (&self.view.manifest, self.schema());
         let store_bytes = manifest.segments.iter().map(|segment| segment.file.len).sum();
-        let checkpoint_bytes = manifest.tree.map_or(0, |file| file.len);
+        let checkpoint_bytes = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.entry.len);
         let sled_files =
             manifest.tree.into_iter().flat_map(|file| WalkDir::new(self.folder.tree(file.number))).flatten();
         let sled_bytes = sled_files
