@@ -22,7 +22,7 @@ pub(super) struct Collection<'a> {
     /// For each segment, that level, and the root's `shape`.
     columns: Vec<(ColumnReader<'a>, Option<ColumnReader<'a>>)>,
     has_shape: bool,
-    only: Option<RowSet>,
+    only: Option<std::sync::Arc<RowSet>>,
 }
 
 impl<'a> Collection<'a> {
@@ -51,12 +51,12 @@ impl<'a> Collection<'a> {
                 .map(|segment| (segment.column(colour), shape.map(|shape| segment.column(shape))))
                 .collect(),
             has_shape: shape.is_some(),
-            only: (!prefixes.is_empty()).then(|| source.view.rows_under(prefixes)).transpose()?,
+            only: source.view.rows_under(prefixes)?,
         })
     }
 
     pub fn len(&self) -> usize {
-        self.only.as_ref().map_or(self.source.view.len(), RowSet::len)
+        self.only.as_ref().map_or(self.source.view.len(), |only| only.len())
     }
 
     pub fn contains(&self, row: Row) -> bool {
@@ -65,7 +65,7 @@ impl<'a> Collection<'a> {
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
         let all = self.only.is_none().then(|| self.source.view.live_rows());
-        self.only.iter().flat_map(RowSet::iter).chain(all.into_iter().flatten())
+        self.only.iter().flat_map(|only| only.iter()).chain(all.into_iter().flatten())
     }
 
     /// The highest frequency of the shape that a sketch knows well.

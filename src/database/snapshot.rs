@@ -189,13 +189,17 @@ impl Snapshot {
         Ok((self.run(query, Some(&mut explanation))?, explanation))
     }
 
-    /// Each query's outcome, in order, using every thread of the current rayon pool.
+    /// Each query's outcome, in order, using every thread of the current rayon pool. Queries share
+    /// the rows that they read, so this is quicker than a loop on one thread too.
     pub fn search_all(&self, queries: &[Query]) -> Vec<Result<Vec<Match>>> {
-        queries.par_iter().map(|query| self.search(query)).collect()
+        let exact: Vec<_> = queries.iter().filter(|query| query.is_exact()).collect();
+        let mut exact = search::search_all(self.source(), &exact).into_iter();
+        let others = queries.par_iter().map(|query| (!query.is_exact()).then(|| self.search(query)));
+        others.collect::<Vec<_>>().into_iter().filter_map(|found| found.or_else(|| exact.next())).collect()
     }
 
     fn run(&self, query: &Query, explanation: Option<&mut Explanation>) -> Result<Vec<Match>> {
-        if query.settings.crop || query.settings.copies {
+        if !query.is_exact() {
             require!(
                 explanation.is_none(),
                 "crop and copies do not go through the stages that explain reports"

@@ -118,7 +118,7 @@ impl Snapshot {
         for lines in keyspaces.filter_map(|keyspace| Some(self.checkpoint.as_ref()?.lines(keyspace))) {
             for line in 0..lines.count {
                 let ((centroid, radius), mut images) = (lines.sphere(line)?, 0);
-                lines.runs(line, |run| {
+                lines.runs(&[line], |run| {
                     images += run.filter(|&row| !self.view.removed.contains(row)).count()
                 })?;
                 let feature = schema.features()[lines.keyspace.feature].name().to_owned();

@@ -33,16 +33,18 @@ impl Cpu {
     }
 }
 
-/// Starts loading the cache line at `offset`, which may lie past the end.
+/// Past this much of a stretch, the processor's own prefetcher takes over.
+pub(super) const PREFETCH_BYTES: usize = 640;
+
+/// Starts loading the first of the `len` bytes at `start`, which may lie past the end.
 #[inline(always)]
 #[allow(unsafe_code, reason = "the SIMD library has no prefetch")]
-pub(super) fn prefetch(bytes: &[u8], offset: usize) {
-    let address = bytes.as_ptr().wrapping_add(offset);
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch(bytes: &[u8], start: usize, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address, and every x86-64 has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    for line in 0..len.min(PREFETCH_BYTES).div_ceil(64) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch never faults, whatever the address, and every x86-64 has SSE.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(start + 64 * line).cast()) };
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

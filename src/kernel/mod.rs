@@ -13,6 +13,7 @@ mod patch;
 mod sift;
 
 pub use cpu::Cpu;
+pub(crate) use cpu::prefetch;
 pub(crate) use gauge::{Gauge, Target};
 pub(crate) use likeness::{Cosines, Signs, coefficient, correlated, near_signs, parity_sums};
 pub(crate) use lines::{box_distances, distances, nearest};

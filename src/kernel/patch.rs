@@ -51,9 +51,7 @@ impl Patch {
     pub fn from_tiles(cpu: Cpu, tiles: &[&[u8]]) -> Vec<Patch> {
         #[inline(always)]
         fn kernel(tiles: &[&[u8]]) -> Vec<Patch> {
-            tiles
-                .iter()
-                .for_each(|tile| [0, 64, 128, 143].into_iter().for_each(|offset| prefetch(tile, offset)));
+            tiles.iter().for_each(|tile| prefetch(tile, 0, tile.len()));
             let mut patches = Vec::with_capacity(tiles.len());
             for tile in tiles {
                 let (tile, mut moments) = (&tile[..LANES * MOMENTS], [[0.0; LANES]; 8]);

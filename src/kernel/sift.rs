@@ -5,23 +5,20 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::cpu::prefetch;
+use super::cpu::{PREFETCH_BYTES, prefetch};
 use super::gauge::run;
 use super::{Cpu, Gauge, Target};
 use crate::error::Result;
 use crate::model::Node;
 use crate::model::tile::{LANES, lanes};
 
-/// How many blocks ahead of the one being read are prefetched.
-const PREFETCH_BLOCKS: usize = 8;
-/// Past this much of a tile, the processor's own prefetcher takes over.
-const PREFETCH_BYTES: usize = 640;
+/// About how many cache lines are prefetched ahead of the one being read.
+const PREFETCH_LINES: usize = 72;
 
-/// Stored bytes that are checked before they are used.
+/// Stored bytes that must be checked before they are used.
 pub(crate) trait Checked {
-    fn get(&self, start: usize, len: usize) -> Result<&[u8]>;
-    /// For prefetching only.
-    fn unchecked(&self) -> &[u8];
+    /// The whole column, once the `len` bytes at each of `starts` are known to be sound.
+    fn checked(&self, starts: impl Iterator<Item = usize>, len: usize) -> Result<&[u8]>;
 }
 
 /// Some of the sixteen rows that start at `16 * index` in a segment.
@@ -132,11 +129,23 @@ pub(crate) struct Step<'a> {
 #[repr(align(64))]
 struct Bounds([f32; LANES]);
 
+/// One row: the first tile that holds it, and its place in `values`.
+#[derive(Clone, Copy)]
+struct Single {
+    tile: usize,
+    position: u16,
+    lane: u8,
+}
+
 /// A batch of rows on its way through the steps.
 #[derive(Default)]
 pub(crate) struct Sieve {
     blocks: Vec<Block>,
     registers: [Vec<Bounds>; 2],
+    /// The probe's values for each block, or for each row.
+    values: Vec<Bounds>,
+    /// The rows of a step that goes row by row.
+    rows: Vec<Single>,
 }
 
 impl Sieve {
@@ -170,145 +179,173 @@ impl Sieve {
     }
 
     /// Keeps the rows that may still be within `threshold` after this step.
+    ///
+    /// Checking, measuring and pruning are separate loops, so that the one which waits for memory
+    /// has no branch to mispredict and no store whose address depends on what it loads.
     pub fn sift(&mut self, cpu: Cpu, step: &Step, column: &impl Checked, threshold: f64) -> Result<()> {
-        if let (Some(to), Some(last)) = (step.to, self.blocks.last()) {
+        let Step { ref probe, from, to, slack } = *step;
+        let (size, nodes) = (probe.gauge.dims() * LANES, Node::count_at(probe.level));
+        if self.values.len() < self.blocks.len() {
+            self.values.resize(self.blocks.len(), Bounds::default());
+        }
+        let values = &mut self.values[..self.blocks.len()];
+        let rows = || self.blocks.iter().map(|block| block.mask.count_ones() as usize).sum::<usize>();
+        if probe.level == 0 || (probe.level == 1 && rows() > 3 * self.blocks.len()) {
+            let bytes = column
+                .checked(self.blocks.iter().map(|block| block.index as usize * nodes * size), nodes * size)?;
+            run!(cpu, probe.gauge, measure_blocks(probe, bytes, &self.blocks, values));
+        } else {
+            self.rows.clear();
+            for (block, position) in self.blocks.iter().zip(0..) {
+                let tile = |lane: usize| (block.index as usize * LANES + lane) * nodes / LANES;
+                self.rows.extend(lanes(block.mask).map(|lane| Single {
+                    tile: tile(lane),
+                    position,
+                    lane: lane as u8,
+                }));
+            }
+            let (first, last) = (probe.tiles[0].position, probe.tiles[probe.tiles.len() - 1].position);
+            let bytes = column
+                .checked(self.rows.iter().map(|row| (row.tile + first) * size), (last - first + 1) * size)?;
+            run!(cpu, probe.gauge, measure_rows(probe, bytes, &self.rows, values));
+        }
+        if let (Some(to), Some(last)) = (to, self.blocks.last()) {
             let register = &mut self.registers[to as usize];
             register.resize(register.len().max(usize::from(last.slot) + 1), Bounds::default());
         }
         // Finite, so that a row over a node's limit goes even while the threshold is open.
-        let cutoff = Sieve::cutoff(threshold + step.slack).min(f32::MAX);
-        run!(cpu, step.probe.gauge, sift_level(self, step, column, cutoff))
+        let cutoff = Sieve::cutoff(threshold + slack).min(f32::MAX);
+        fearless_simd::dispatch!(cpu.0, simd => self.prune(simd, from, to, cutoff));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prune<S: Simd>(&mut self, simd: S, from: Option<Register>, to: Option<Register>, cutoff: f32) {
+        for (block, values) in self.blocks.iter_mut().zip(&self.values) {
+            let mut bounds = f32x16::from_slice(simd, &values.0);
+            if let Some(from) = from {
+                bounds += f32x16::from_slice(simd, &self.registers[from as usize][usize::from(block.slot)].0);
+            }
+            if let Some(to) = to {
+                bounds.store_slice(&mut self.registers[to as usize][usize::from(block.slot)].0);
+            }
+            block.mask &= !(bounds.simd_gt(cutoff).to_bitmask() as u16);
+        }
+        let (blocks, mut kept) = (&mut self.blocks[..], 0);
+        for position in 0..blocks.len() {
+            let block = blocks[position];
+            blocks[kept] = block;
+            kept += usize::from(block.mask != 0);
+        }
+        self.blocks.truncate(kept);
     }
 }
 
+/// Visits the items in order, having started to load each one's `len` bytes some time before.
 #[inline(always)]
-fn sift_level<S: Simd, const FORM: u8>(
-    simd: S,
-    sieve: &mut Sieve,
-    step: &Step,
-    column: &impl Checked,
-    cutoff: f32,
-) -> Result<()> {
-    let reader = Reader::<S, _, FORM> { simd, probe: &step.probe, column };
-    let Sieve { blocks, registers } = sieve;
-    for &block in blocks.iter().take(PREFETCH_BLOCKS) {
-        reader.prefetch(block);
+fn stream<T: Copy>(
+    bytes: &[u8],
+    items: &[T],
+    start: impl Fn(T) -> usize,
+    len: usize,
+    mut visit: impl FnMut(usize, T),
+) {
+    let ahead = PREFETCH_LINES / len.min(PREFETCH_BYTES).div_ceil(64);
+    for position in 0..items.len() + ahead {
+        if let Some(&coming) = items.get(position) {
+            prefetch(bytes, start(coming), len);
+        }
+        if let Some(position) = position.checked_sub(ahead) {
+            visit(position, items[position]);
+        }
     }
-    let mut kept = 0;
-    for position in 0..blocks.len() {
-        if let Some(&coming) = blocks.get(position + PREFETCH_BLOCKS) {
-            reader.prefetch(coming);
-        }
-        let block = blocks[position];
-        let mut bounds = reader.block(block)?;
-        if let Some(from) = step.from {
-            bounds += f32x16::from_slice(simd, &registers[from as usize][usize::from(block.slot)].0);
-        }
-        if let Some(to) = step.to {
-            bounds.store_slice(&mut registers[to as usize][usize::from(block.slot)].0);
-        }
-        let mask = block.mask & !(bounds.simd_gt(cutoff).to_bitmask() as u16);
-        blocks[kept] = Block { mask, ..block };
-        kept += usize::from(mask != 0);
-    }
-    blocks.truncate(kept);
-    Ok(())
 }
 
-/// Applies a probe to a column.
-struct Reader<'a, S, C, const FORM: u8> {
+/// The probe's value for all sixteen rows of each block, at level 0 or 1.
+#[inline(always)]
+fn measure_blocks<S: Simd, const FORM: u8>(
+    simd: S,
+    probe: &Probe,
+    bytes: &[u8],
+    blocks: &[Block],
+    values: &mut [Bounds],
+) {
+    let (reader, size, own) =
+        (Reader::<S, FORM> { simd, probe }, probe.gauge.dims_in::<FORM>() * LANES, &probe.tiles[0]);
+    if probe.level == 0 {
+        let start = |block: Block| block.index as usize * size;
+        return stream(
+            bytes,
+            blocks,
+            start,
+            size,
+            #[inline(always)]
+            |position, block| {
+                reader.weigh(&bytes[start(block)..], own).store_slice(&mut values[position].0);
+            },
+        );
+    }
+    let start = |block: Block| block.index as usize * 4 * size;
+    stream(
+        bytes,
+        blocks,
+        start,
+        4 * size,
+        #[inline(always)]
+        |position, block| {
+            let tiles = &bytes[start(block)..][..4 * size];
+            let front = reader.fold(reader.weigh(tiles, own), reader.weigh(&tiles[size..], own));
+            let back =
+                reader.fold(reader.weigh(&tiles[2 * size..], own), reader.weigh(&tiles[3 * size..], own));
+            reader.fold(front, back).store_slice(&mut values[position].0);
+        },
+    );
+}
+
+/// The probe's value for each row, at any level below the root.
+#[inline(always)]
+fn measure_rows<S: Simd, const FORM: u8>(
+    simd: S,
+    probe: &Probe,
+    bytes: &[u8],
+    rows: &[Single],
+    values: &mut [Bounds],
+) {
+    let (reader, size) = (Reader::<S, FORM> { simd, probe }, probe.gauge.dims_in::<FORM>() * LANES);
+    let Some((first, others)) = probe.tiles.split_first() else { return };
+    let start = |row: Single| (row.tile + first.position) * size;
+    stream(
+        bytes,
+        rows,
+        start,
+        size,
+        #[inline(always)]
+        |_, row| {
+            let mut nodes = reader.weigh(&bytes[start(row)..], first);
+            for other in others {
+                nodes =
+                    reader.combine(nodes, reader.weigh(&bytes[(row.tile + other.position) * size..], other));
+            }
+            let lane = usize::from(row.lane) % LANES;
+            values[usize::from(row.position)].0[lane] = match probe.combine {
+                _ if probe.level == 1 => {
+                    let halves = reader.fold(nodes, nodes);
+                    reader.fold(halves, halves)[lane]
+                }
+                Combine::Sum => nodes.reduce_sum(),
+                Combine::Least => nodes.reduce_min(),
+            };
+        },
+    );
+}
+
+/// Applies a probe to tiles.
+struct Reader<'a, S, const FORM: u8> {
     simd: S,
     probe: &'a Probe<'a>,
-    column: &'a C,
 }
 
-impl<S: Simd, C: Checked, const FORM: u8> Reader<'_, S, C, FORM> {
-    #[inline(always)]
-    fn tile_bytes(&self) -> usize {
-        self.probe.gauge.dims_in::<FORM>() * LANES
-    }
-
-    /// The first of a block's tiles, which number as many as a row has nodes.
-    #[inline(always)]
-    fn first_tile(&self, block: Block) -> usize {
-        block.index as usize * Node::count_at(self.probe.level)
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, block: Block) {
-        let first = self.first_tile(block);
-        match self.probe.level {
-            0 => self.prefetch_tile(first),
-            1 if block.mask.is_power_of_two() => {
-                self.prefetch_tile(first + block.mask.trailing_zeros() as usize / 4)
-            }
-            1 => (0..4).for_each(
-                #[inline(always)]
-                |quad| self.prefetch_tile(first + quad),
-            ),
-            level => {
-                for row in lanes(block.mask) {
-                    for tile in &self.probe.tiles {
-                        self.prefetch_tile(first + row * Node::count_at(level - 2) + tile.position);
-                    }
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn prefetch_tile(&self, tile: usize) {
-        let start = tile * self.tile_bytes();
-        for line in 0..self.tile_bytes().min(PREFETCH_BYTES).div_ceil(64) {
-            prefetch(self.column.unchecked(), start + 64 * line);
-        }
-    }
-
-    /// The probe's value for each row of a block. Rows outside its mask get any number.
-    #[inline(always)]
-    fn block(&self, block: Block) -> Result<f32x16<S>> {
-        let (size, first) = (self.tile_bytes(), self.first_tile(block));
-        let probe_tiles = &self.probe.tiles;
-        match self.probe.level {
-            0 => Ok(self.weigh(self.column.get(first * size, size)?, &probe_tiles[0])),
-            1 if block.mask.is_power_of_two() => {
-                let quad = block.mask.trailing_zeros() as usize / 4;
-                let nodes = self.weigh(self.column.get((first + quad) * size, size)?, &probe_tiles[0]);
-                let halves = self.fold(nodes, nodes);
-                Ok(self.fold(halves, halves))
-            }
-            1 => {
-                let tiles = self.column.get(first * size, 4 * size)?;
-                let front = self
-                    .fold(self.weigh(tiles, &probe_tiles[0]), self.weigh(&tiles[size..], &probe_tiles[0]));
-                let back = self.fold(
-                    self.weigh(&tiles[2 * size..], &probe_tiles[0]),
-                    self.weigh(&tiles[3 * size..], &probe_tiles[0]),
-                );
-                Ok(self.fold(front, back))
-            }
-            level => {
-                let mut rows = f32x16::splat(self.simd, 0.0);
-                let lane_numbers = f32x16::from_fn(self.simd, |lane| lane as f32);
-                for row in lanes(block.mask) {
-                    let start = first + row * Node::count_at(level - 2);
-                    let mut nodes = None;
-                    for tile in probe_tiles {
-                        let more = self.weigh(self.column.get((start + tile.position) * size, size)?, tile);
-                        nodes = Some(if let Some(nodes) = nodes { self.combine(nodes, more) } else { more });
-                    }
-                    let nodes = nodes.unwrap_or(rows);
-                    let value = match self.probe.combine {
-                        Combine::Sum => nodes.reduce_sum(),
-                        Combine::Least => nodes.reduce_min(),
-                    };
-                    rows = lane_numbers.simd_eq(row as f32).select(f32x16::splat(self.simd, value), rows);
-                }
-                Ok(rows)
-            }
-        }
-    }
-
+impl<S: Simd, const FORM: u8> Reader<'_, S, FORM> {
     #[inline(always)]
     fn weigh(&self, tile: &[u8], probe: &ProbeTile) -> f32x16<S> {
         let raw = self.probe.gauge.to_tile::<S, FORM>(self.simd, tile, &probe.target);

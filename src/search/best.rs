@@ -49,6 +49,11 @@ impl<'a> Best<'a> {
         self.threshold
     }
 
+    /// Whether the threshold can fall as hits come in.
+    pub fn can_tighten(&self) -> bool {
+        self.nearest < self.view.len()
+    }
+
     /// Whether a row at least this far away is sure to lose, which ties decide by key.
     pub fn beats(&self, distance: f64, row: Row) -> Result<bool> {
         match self.last_key {

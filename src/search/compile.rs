@@ -2,70 +2,79 @@
 
 use itertools::Itertools;
 
+use super::Query;
 use super::best::Limit;
 use super::example::Vectors;
-use super::executor::{Scope, Source, execute};
+use super::executor::Source;
 use super::placement::{Placement, Term};
 use super::query::{Example, Settings};
-use super::{Explanation, Query};
 use crate::error::{Result, invalid, require};
 use crate::kernel::Measure;
-use crate::model::{Builtin, FeatureSpec, Match, Node, Schema, Transform};
+use crate::model::{Builtin, FeatureSpec, Node, Schema, Transform};
 
 const DEFAULT_NEAREST: usize = 10;
 
-/// Runs an exact query.
-pub(crate) fn search(
-    source: Source,
-    query: &Query,
-    explanation: Option<&mut Explanation>,
-) -> Result<Vec<Match>> {
-    let _span = tracing::debug_span!("search").entered();
-    let (schema, settings) = (source.view.schema(), &query.settings);
-    let limit = settings.limit()?;
-    let region = region(query, schema)?;
-    let features = features(query, schema)?;
-    let nodes = weighted_nodes(settings, schema, region.as_deref(), &features)?;
-    let vectors = Vectors::new(source, &query.example, settings.quadrant, features[0].spec.dims())?;
-    let mut placements = Vec::new();
-    for transform in settings.transforms() {
-        let mut terms = Vec::new();
-        for feature in &features {
-            let found =
-                vectors.get(feature.spec, &nodes.iter().map(|node| node.0).collect_vec(), transform)?;
-            terms.extend(nodes.iter().zip(found).filter_map(|(&(node, weight, threshold), vector)| {
-                let (node, measure) = (transform.node(node), &feature.measure);
-                Some(Term { feature: feature.position, measure, node, vector: vector?, weight, threshold })
-            }));
-        }
-        let layout = Layout { settings, features: &features, transform };
-        if settings.sub_image {
-            let levels = settings.level.map_or(1..=schema.levels() - 1, |level| level..=level);
-            placements
-                .extend(levels.flat_map(Node::all_at).filter_map(|quadrant| layout.inside(&terms, quadrant)));
-        } else if settings.translate {
-            placements.extend(
-                shifts(&terms)
-                    .filter_map(|shift| layout.place(terms.iter().map(|term| shifted(term, shift)))),
-            );
-        } else {
-            placements.extend(layout.place(terms));
-        }
+/// A query that has been checked, with its example turned into vectors.
+pub(super) struct Compiled<'a> {
+    pub settings: &'a Settings,
+    pub limit: Limit,
+    levels: u8,
+    features: Vec<Compared<'a>>,
+    nodes: Vec<(Node, f64, f64)>,
+    vectors: Vectors<'a>,
+}
+
+impl<'a> Compiled<'a> {
+    pub fn new(source: Source<'a>, query: &'a Query) -> Result<Compiled<'a>> {
+        let (schema, settings) = (source.view.schema(), &query.settings);
+        let limit = settings.limit()?;
+        let region = region(query, schema)?;
+        let features = features(query, schema)?;
+        let nodes = weighted_nodes(settings, schema, region.as_deref(), &features)?;
+        let vectors = Vectors::new(source, &query.example, settings.quadrant, features[0].spec.dims())?;
+        Ok(Compiled { settings, limit, levels: schema.levels(), features, nodes, vectors })
     }
-    require!(
-        !placements.is_empty(),
-        "the query leaves nothing to compare: each of {} must have a node with a weight above zero, at a level that it covers",
-        features.iter().map(|feature| feature.spec).join(" and ")
-    );
-    let scope = Scope { limit, plan: settings.plan, prefixes: &settings.prefixes };
-    let hits = execute(source, &placements, scope, explanation)?;
-    let found = hits.into_iter().map(|hit| {
-        let placement = &placements[hit.placement];
-        let (rect, transform, quadrant) = (placement.rect(), placement.transform, placement.quadrant);
-        let record = source.view.stored(hit.row)?.record()?;
-        Ok(Match { record, distance: hit.distance, rect, transform, quadrant, query_rect: None })
-    });
-    found.collect()
+
+    /// At least one. Among placements that match equally well, the first is reported.
+    pub fn placements(&self) -> Result<Vec<Placement<'_>>> {
+        let Compiled { settings, features, nodes, .. } = self;
+        let (mut placements, plain_nodes) = (Vec::new(), nodes.iter().map(|node| node.0).collect_vec());
+        for transform in settings.transforms() {
+            let mut terms = Vec::with_capacity(nodes.len());
+            for feature in features {
+                let vectors = self.vectors.get(feature.spec, &plain_nodes, transform)?;
+                terms.extend(nodes.iter().zip(vectors).filter_map(|(&(node, weight, threshold), vector)| {
+                    let (node, measure) = (transform.node(node), &feature.measure);
+                    Some(Term {
+                        feature: feature.position,
+                        measure,
+                        node,
+                        vector: vector?,
+                        weight,
+                        threshold,
+                    })
+                }));
+            }
+            let layout = Layout { settings, features, transform };
+            if settings.sub_image {
+                let levels = settings.level.map_or(1..=self.levels - 1, |level| level..=level);
+                placements.extend(
+                    levels.flat_map(Node::all_at).filter_map(|quadrant| layout.inside(&terms, quadrant)),
+                );
+            } else if settings.translate {
+                let moved = |shift| layout.place(terms.iter().map(|term| shifted(term, shift)));
+                placements.extend(shifts(&terms).filter_map(moved));
+            } else {
+                placements.extend(layout.place(terms));
+            }
+        }
+        require!(
+            !placements.is_empty(),
+            "the query leaves nothing to compare: each of {} must have a node with a weight above zero, at a level that it covers",
+            features.iter().map(|feature| feature.spec).join(" and ")
+        );
+        Ok(placements)
+    }
 }
 
 impl Settings {

@@ -76,7 +76,7 @@ impl<'a> Filter<'a> {
         let levels = placement.terms.iter().map(|term| term.node.level()).minmax().into_option();
         let (top, bottom) = levels.unwrap_or_default();
         let stage_of = |level: u8| 1 + usize::from(level > top) + usize::from(level > top && level >= bottom);
-        let (mut passes, mut settled) = (Vec::new(), None);
+        let (mut passes, mut settled, mut deferred) = (Vec::new(), None, Vec::new());
         for level in top..=bottom {
             let at_level = placement.terms.iter().filter(|term| term.node.level() == level);
             let to_come: f64 = placement
@@ -109,8 +109,14 @@ impl<'a> Filter<'a> {
                 passes.push(Pass { step: Step { probe, from, to, slack }, column, stage: stage_of(level) });
                 from = to;
             }
+            // After the last summaries the leaves come first: they weigh as much, and are further apart.
+            if !summaries.is_empty() && level + 1 == bottom {
+                deferred = at_level.collect();
+                continue;
+            }
             let stage = stage_of(level + u8::from(!summaries.is_empty()));
-            for group in at_level.collect_vec().chunk_by(|a, b| a.feature == b.feature) {
+            let terms = at_level.chain(std::mem::take(&mut deferred)).collect_vec();
+            for group in terms.chunk_by(|a, b| (a.feature, a.node.level()) == (b.feature, b.node.level())) {
                 let probe = Probe::new(
                     group[0].measure.gauge(),
                     Combine::Sum,
@@ -119,7 +125,7 @@ impl<'a> Filter<'a> {
                 let step = Step { probe, from: settled, to: Some(Register::Settled), slack: 0.0 };
                 passes.push(Pass {
                     step,
-                    column: Column::new(group[0].feature, level, Content::Vector),
+                    column: Column::new(group[0].feature, group[0].node.level(), Content::Vector),
                     stage,
                 });
                 settled = Some(Register::Settled);

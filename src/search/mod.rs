@@ -4,6 +4,7 @@
 //! the placements. Lines and filters only ever rule out rows by lower bounds, and whatever is left
 //! gets the exact distance, so every plan returns what a brute-force scan would.
 
+mod batch;
 mod best;
 mod compile;
 mod example;
@@ -15,10 +16,12 @@ mod placement;
 mod planner;
 mod query;
 mod route;
+mod run;
+mod sweep;
 
-pub(crate) use compile::search;
 pub(crate) use executor::Source;
 pub use explain::{Explanation, Stage};
 pub use planner::Plan;
 pub use query::Query;
 pub(crate) use query::{Example, Settings};
+pub(crate) use run::{search, search_all};

@@ -21,7 +21,12 @@ const ROUTE_COST: f64 = 1000.0;
 /// Finding a row on a line and fetching it from anywhere in memory.
 const SCATTERED_ROW_COST: f64 = 3.0;
 /// A row that is read with its neighbours, over what it costs a scan.
-const CONTIGUOUS_FACTOR: f64 = 2.0;
+const CONTIGUOUS_FACTOR: f64 = 3.0;
+/// From this many queries on, a scan that they share costs each a fraction of its own.
+const SHARING_QUERIES: usize = 8;
+const SHARING_GAIN: f64 = 2.0;
+/// The share of rows that gives a query a nearly final threshold to take into a shared scan.
+const SHARED_TRIAL_SHARE: f64 = 0.03;
 
 /// How a search finds its candidates. Every plan gives the same matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -60,15 +65,21 @@ pub(super) struct Costs {
     scan: f64,
     tiles_per_row: f64,
     covered: f64,
+    /// Whether enough queries would share the scan that it reads from the cache.
+    shared: bool,
+    /// Whether the scan would skip most rows.
+    sparse: bool,
 }
 
 impl Costs {
-    /// A scan would test `sharing` placements at once, on `eligible` of the `covered` rows.
-    pub fn new(filter: &Filter, sharing: usize, covered: usize, eligible: usize) -> Costs {
+    /// A scan would test the `eligible` of the `covered` rows, for this many `queries` at once.
+    pub fn new(filter: &Filter, queries: usize, covered: usize, eligible: usize) -> Costs {
         let tiles_per_row = filter.passes[0].step.probe.tiles_per_row();
         let sparse = eligible as f64 * SCATTERED_ROW_COST + covered as f64 / (4 * LANES) as f64;
-        let scan = (covered as f64 * tiles_per_row).min(sparse) / (sharing as f64).sqrt();
-        Costs { scan, tiles_per_row, covered: covered as f64 }
+        let dense = covered as f64 * tiles_per_row;
+        let shared = queries >= SHARING_QUERIES;
+        let scan = dense.min(sparse) / (filter.placements.len() as f64).sqrt();
+        Costs { scan, tiles_per_row, covered: covered as f64, shared, sparse: sparse < dense }
     }
 
     /// Whether a scan is over before a route would have started.
@@ -77,16 +88,22 @@ impl Costs {
     }
 
     fn per_row(&self, route: &Route) -> f64 {
-        if route.contiguous {
+        let alone = if route.contiguous {
             self.tiles_per_row * CONTIGUOUS_FACTOR
         } else {
             SCATTERED_ROW_COST + self.tiles_per_row
-        }
+        };
+        if self.shared { alone * SHARING_GAIN } else { alone }
     }
 
     /// The rows that a route may hand over before it is judged.
     pub fn trial_rows(&self, route: &Route) -> usize {
-        (self.scan * TRIAL_SHARE / self.per_row(route)) as usize
+        match route.contiguous && route.tight && !self.sparse {
+            // These lines pass little more than the first filter would, and nearest first.
+            true if !self.shared => usize::MAX,
+            true => (self.covered * SHARED_TRIAL_SHARE) as usize,
+            false => (self.scan * TRIAL_SHARE / self.per_row(route)) as usize,
+        }
     }
 
     pub fn prefers_scan(&self, route: &Route, threshold: f64) -> Result<bool> {

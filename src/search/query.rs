@@ -55,6 +55,11 @@ impl Query {
         Query { example, settings: Settings::default() }
     }
 
+    /// Whether the executor answers it, as against a heuristic.
+    pub(crate) fn is_exact(&self) -> bool {
+        !self.settings.crop && !self.settings.copies
+    }
+
     fn change(mut self, change: impl FnOnce(&mut Settings)) -> Query {
         change(&mut self.settings);
         self

@@ -18,11 +18,15 @@ use crate::tree::{Aim, Checkpoint, Keyspace, Lookahead, Walk};
 
 pub(super) struct Route<'a> {
     walks: Vec<Walk<'a>>,
+    /// The lines that each walk has reached and not yet handed over.
+    reached: Vec<Vec<usize>>,
     turn: usize,
     /// The rows handed over so far.
     pub rows: usize,
     /// Whether each line's rows are stored side by side.
     pub contiguous: bool,
+    /// Whether every walk bounds by what its lines cluster.
+    pub tight: bool,
 }
 
 impl<'a> Route<'a> {
@@ -48,6 +52,7 @@ impl<'a> Route<'a> {
             tops = vec![root];
         }
         let contiguous = matches!(tops[..], [(_, keyspace)] if keyspace.orders_rows);
+        let mut tight = true;
         let walk = |(term, keyspace): (&'a Term<'a>, Keyspace)| {
             let summary = Summary::of(schema, placement, term).filter(|_| !paper);
             let (mut weight, mut limit) = (placement.share(term), placement.limit(term));
@@ -60,6 +65,7 @@ impl<'a> Route<'a> {
             {
                 weight = 0.0;
             }
+            tight &= keyspace.clusters == Content::Vector || summary.is_some();
             let lookahead = summary.map(|Summary { vector, weight, slack, .. }| Lookahead {
                 target: Target::splat(&vector),
                 weight: weight as f32,
@@ -76,10 +82,11 @@ impl<'a> Route<'a> {
             };
             Walk::new(cpu, checkpoint.lines(keyspace), aim)
         };
-        Route { walks: tops.into_iter().map(walk).collect(), turn: 0, rows: 0, contiguous }
+        let walks = tops.into_iter().map(walk).collect_vec();
+        Route { reached: vec![Vec::new(); walks.len()], walks, turn: 0, rows: 0, contiguous, tight }
     }
 
-    /// Hands over at least `wanted` more rows, or all that are left within `threshold`.
+    /// Hands over about `wanted` more rows, or all that are left within `threshold`.
     /// Returns whether any may be left.
     pub fn advance(
         &mut self,
@@ -87,26 +94,40 @@ impl<'a> Route<'a> {
         wanted: usize,
         mut each: impl FnMut(Range<Row>),
     ) -> Result<bool> {
-        let (cutoff, goal) = (Sieve::cutoff(threshold).min(f32::MAX), self.rows.saturating_add(wanted));
-        while self.rows < goal {
+        let (cutoff, mut more, mut expected) = (Sieve::cutoff(threshold).min(f32::MAX), true, 0);
+        while more && expected < wanted {
             let frontier: f32 = self.walks.iter().map(Walk::frontier).sum();
-            if frontier > cutoff {
-                return Ok(false);
-            }
-            let walk = &mut self.walks[self.turn];
-            let others = frontier - walk.frontier();
-            let (first, mask) = walk.advance(cutoff - others, self.contiguous)?;
-            for lane in tile::lanes(mask) {
-                walk.lines.runs(first + lane, |run| {
-                    self.rows += run.len();
-                    each(run);
-                })?;
-            }
-            if mask != 0 {
-                self.turn = (self.turn + 1) % self.walks.len();
+            more = frontier <= cutoff;
+            if more {
+                let walk = &mut self.walks[self.turn];
+                let others = frontier - walk.frontier();
+                let (first, mask) = walk.advance(cutoff - others, self.contiguous)?;
+                self.reached[self.turn].extend(tile::lanes(mask).map(|lane| first + lane));
+                expected += mask.count_ones() as usize * walk.lines.mean_rows();
+                if mask != 0 && self.walks.len() > 1 {
+                    self.turn = (self.turn + 1) % self.walks.len();
+                }
             }
         }
-        Ok(true)
+        let mut rows = 0;
+        for (walk, lines) in self.walks.iter().zip(&mut self.reached) {
+            walk.lines.runs(
+                lines,
+                #[inline(always)]
+                |run| {
+                    rows += run.len();
+                    each(run);
+                },
+            )?;
+            lines.clear();
+        }
+        self.rows += rows;
+        Ok(more)
+    }
+
+    /// Where the first keyspace's index starts to look. Queries that are close in this read the same rows.
+    pub fn start(mut self) -> Result<usize> {
+        self.walks.swap_remove(0).near_line()
     }
 
     /// About how many times over the route hands over the covered rows before it ends.

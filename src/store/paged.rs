@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Disk, FileEntry, NewFile, codec};
 use crate::error::{Error, Result};
-use crate::kernel::Checked;
+use crate::kernel::{Checked, prefetch};
 
 const PAGE: usize = 4096;
 const SECTION_ALIGNMENT: usize = 64;
@@ -106,8 +106,8 @@ pub(crate) struct Paged {
     body_len: usize,
     table_crc: u32,
     sections: Vec<(usize, usize)>,
-    /// A bit for each page whose CRC has been found right.
-    checked: Box<[AtomicU64]>,
+    /// For each page, whether its CRC has been found right.
+    checked: Box<[AtomicBool]>,
 }
 
 impl Paged {
@@ -134,7 +134,7 @@ impl Paged {
         if body_len.checked_add(4 * pages) != Some(footer_start) || !sections.iter().all(inside) {
             return Err(damaged("its sections do not fit it"));
         }
-        let checked = (0..pages.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        let checked = (0..pages).map(|_| AtomicBool::new(false)).collect();
         Ok((Paged { path, map, crc, body_len, table_crc, sections, checked }, meta))
     }
 
@@ -162,7 +162,7 @@ impl Paged {
 
     /// Has each page checked again at its next use.
     pub fn forget_checks(&self) {
-        self.checked.iter().for_each(|word| word.store(0, Ordering::Relaxed));
+        self.checked.iter().for_each(|checked| checked.store(false, Ordering::Relaxed));
     }
 
     /// Checks every byte, those that have been used before too.
@@ -183,7 +183,7 @@ impl Paged {
                 self.damaged(format_args!("the checksum of the page at byte {} is wrong", page * PAGE))
             );
         }
-        self.checked[page / 64].fetch_or(1 << (page % 64), Ordering::Relaxed);
+        self.checked[page].store(true, Ordering::Relaxed);
         Ok(())
     }
 }
@@ -196,7 +196,14 @@ pub(crate) fn map(path: &Path) -> Result<Mmap> {
     })?;
     // SAFETY: quipdb never changes or shortens a file that a manifest has named, and deleting one
     // leaves its mappings intact. Another program that does so is a stated limit.
-    unsafe { Mmap::map(&file) }.map_err(Error::at(path))
+    let map = unsafe { Mmap::map(&file) }.map_err(Error::at(path))?;
+    // Searches jump all over a large file, and with small pages most of their time goes to address
+    // translation. It is only advice, so a refusal does not matter.
+    #[cfg(target_os = "linux")]
+    if map.len() >= 2 * WRITE_BYTES {
+        _ = map.advise(memmap2::Advice::HugePage);
+    }
+    Ok(map)
 }
 
 /// One section of a mapped file.
@@ -205,7 +212,7 @@ pub(crate) struct Section<'a> {
     file: &'a Paged,
     start: usize,
     bytes: &'a [u8],
-    checked: &'a [AtomicU64],
+    checked: &'a [AtomicBool],
 }
 
 impl<'a> Section<'a> {
@@ -213,9 +220,15 @@ impl<'a> Section<'a> {
         self.bytes.len()
     }
 
+    /// Starts loading bytes that will be read soon.
+    #[inline(always)]
+    pub fn prefetch(&self, start: usize, len: usize) {
+        prefetch(self.bytes, start, len);
+    }
+
     #[inline(always)]
     fn is_checked(&self, page: usize) -> bool {
-        self.checked.get(page / 64).is_some_and(|word| word.load(Ordering::Relaxed) >> (page % 64) & 1 != 0)
+        self.checked.get(page).is_some_and(|checked| checked.load(Ordering::Relaxed))
     }
 
     #[inline(always)]
@@ -264,13 +277,14 @@ impl<'a> Section<'a> {
 }
 
 impl Checked for Section<'_> {
-    #[inline(always)]
-    fn get(&self, start: usize, len: usize) -> Result<&[u8]> {
-        self.read(start, len)
-    }
-
-    #[inline(always)]
-    fn unchecked(&self) -> &[u8] {
-        self.bytes
+    #[inline]
+    fn checked(&self, starts: impl Iterator<Item = usize>, len: usize) -> Result<&[u8]> {
+        for start in starts {
+            let at = self.start + start;
+            if len > PAGE || !self.is_checked(at / PAGE) || !self.is_checked((at + len - 1) / PAGE) {
+                self.read_first_time(start, len)?;
+            }
+        }
+        Ok(self.bytes)
     }
 }

@@ -237,6 +237,21 @@ impl Segment {
         Ok([own, first..self.partition(first..all, |key| key.starts_with(start))?])
     }
 
+    /// Hands over the rows whose keys are under a prefix.
+    pub(super) fn rows_under(&self, prefix: &Prefix, mut each: impl FnMut(u32)) -> Result<()> {
+        for ranks in self.ranks(Some(prefix), &[])? {
+            // Reading a record costs as much as testing some dozens of rows' ranks.
+            if ranks.len() > self.meta.rows as usize / 32 {
+                let all = self.tail(Tail::Ranks).read_all()?.as_chunks().0.iter().zip(0..);
+                all.filter(|(rank, _)| ranks.contains(&u32::from_le_bytes(**rank)))
+                    .for_each(|(_, row)| each(row));
+            } else {
+                ranks.into_iter().try_for_each(|rank| self.ranked(rank).map(|stored| each(stored.row)))?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn has_removals(&self) -> bool {
         self.tail(Tail::Removals).len() > 0
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 
 use super::{ColumnReader, Folder, Manifest, RowSet, Segment, SegmentEntry, Stored};
@@ -15,6 +16,8 @@ pub(crate) type Row = u32;
 
 /// A live record and its row, or the damage that hides it.
 type Found<'a> = Result<(Row, Stored<'a>)>;
+
+type PrefixFilter = (Vec<Prefix>, Option<Arc<RowSet>>);
 
 /// A segment and the number of its first row.
 #[derive(Clone, Debug)]
@@ -34,6 +37,8 @@ pub(crate) struct View {
     pub manifest: Manifest,
     pub parts: Vec<Part>,
     pub removed: Arc<RowSet>,
+    /// The last answer of [`View::rows_under`], since one query after another asks the same.
+    last_filter: Mutex<Option<PrefixFilter>>,
 }
 
 impl View {
@@ -67,7 +72,7 @@ impl View {
             }
             parts.push(Part { first, segment });
         }
-        Ok(View { manifest, parts, removed })
+        Ok(View { manifest, parts, removed, last_filter: Mutex::default() })
     }
 
     pub fn schema(&self) -> &Schema {
@@ -182,14 +187,24 @@ impl View {
         error.into_iter().chain(records.filter_map_ok(|stored| self.if_live(part, stored)))
     }
 
-    /// The live rows under any of these prefixes.
-    pub fn rows_under(&self, prefixes: &[Prefix]) -> Result<RowSet> {
+    /// The live rows under any of these prefixes; `None` stands for all, as with no prefixes.
+    pub fn rows_under(&self, prefixes: &[Prefix]) -> Result<Option<Arc<RowSet>>> {
+        if prefixes.is_empty() {
+            return Ok(None);
+        }
+        if let Some((_, rows)) = self.last_filter.lock().as_ref().filter(|(last, _)| last == prefixes) {
+            return Ok(rows.clone());
+        }
         let mut rows = RowSet::default();
         for (prefix, part) in prefixes.iter().cartesian_product(&self.parts) {
-            for found in self.part_records(part, Some(prefix), &[]) {
-                rows.insert(found?.0);
-            }
+            part.segment.rows_under(prefix, |row| {
+                if !self.removed.contains(part.first + row) {
+                    rows.insert(part.first + row);
+                }
+            })?;
         }
+        let rows = (rows.len() < self.len()).then(|| Arc::new(rows));
+        *self.last_filter.lock() = Some((prefixes.to_vec(), rows.clone()));
         Ok(rows)
     }
 

@@ -12,6 +12,7 @@ use super::line::{Corners, Line};
 use super::sled_folder::FileDigest;
 use super::{Keyspace, postings};
 use crate::error::{Error, Result};
+use crate::kernel::prefetch;
 use crate::model::Content;
 use crate::model::tile::{self, LANES};
 use crate::store::{FileEntry, Folder, Paged, Row, Section, View};
@@ -141,9 +142,23 @@ impl<'a> Lines<'a> {
     /// A tile of low corners and one of high.
     #[inline]
     pub fn corners(&self, content: Content, tier: u32, tile: usize) -> Result<&'a [u8]> {
+        let (start, len) = self.corners_at(tier, tile);
+        self.boxes[content as usize].read(start, len)
+    }
+
+    #[inline]
+    fn corners_at(&self, tier: u32, tile: usize) -> (usize, usize) {
         let below: usize = (1..=tier).map(|above| self.tier_len(above)).sum();
-        let size = 2 * LANES * self.keyspace.dims;
-        self.boxes[content as usize].read((below + tile) * size, size)
+        let len = 2 * LANES * self.keyspace.dims;
+        ((below + tile) * len, len)
+    }
+
+    /// Starts loading what a walk reads when it reaches a line (depth 0) or a tile of the tier below `depth`.
+    #[inline]
+    pub(super) fn prefetch(&self, content: Content, depth: u32, position: usize) {
+        let Some(tier) = depth.checked_sub(1) else { return self.offsets.prefetch(8 * position, 8) };
+        let (start, len) = self.corners_at(tier, position);
+        self.boxes[content as usize].prefetch(start, len);
     }
 
     /// The centroids of sixteen lines as a tile, and their radii.
@@ -153,12 +168,27 @@ impl<'a> Lines<'a> {
         Ok((centroids, std::array::from_fn(|lane| f32::from_le_bytes(radii.as_chunks().0[lane]))))
     }
 
-    /// Hands over each run of rows on a line.
+    /// The mean number of rows on a line.
+    pub fn mean_rows(&self) -> usize {
+        self.checkpoint.meta.now.rows as usize / self.count
+    }
+
+    /// Hands over each run of rows on these lines.
     #[inline]
-    pub fn runs(&self, line: usize, each: impl FnMut(Range<Row>)) -> Result<()> {
-        let bytes = self.postings.between(&self.offsets, line)?;
-        postings::decode(bytes, self.checkpoint.meta.now.rows, each)
-            .ok_or_else(|| self.damaged("a posting list is malformed"))
+    pub fn runs(&self, lines: &[usize], mut each: impl FnMut(Range<Row>)) -> Result<()> {
+        // Finding several lists before reading any lets their cache misses overlap.
+        for lines in lines.chunks(LANES) {
+            let mut lists = [&[][..]; LANES];
+            for (list, &line) in lists.iter_mut().zip(lines) {
+                *list = self.postings.between(&self.offsets, line)?;
+                prefetch(list, 0, list.len());
+            }
+            for list in &lists[..lines.len()] {
+                postings::decode(list, self.checkpoint.meta.now.rows, &mut each)
+                    .ok_or_else(|| self.damaged("a posting list is malformed"))?;
+            }
+        }
+        Ok(())
     }
 
     /// A line's centroid and radius.

@@ -5,16 +5,16 @@
 
 use std::ops::Range;
 
-use integer_encoding::VarInt;
-
 use crate::store::Row;
 
 pub(super) fn encode(rows: &[Row]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(rows.len() * 3);
-    let mut push = |value: u64| {
-        let mut buffer = [0; 10];
-        let len = value.encode_var(&mut buffer);
-        bytes.extend_from_slice(&buffer[..len]);
+    let mut push = |mut value: u64| {
+        while value >= 0x80 {
+            bytes.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        bytes.push(value as u8);
     };
     let mut next = 0;
     for run in rows.chunk_by(|a, b| a + 1 == *b) {
@@ -28,7 +28,7 @@ pub(super) fn encode(rows: &[Row]) -> Vec<u8> {
 }
 
 /// Hands over each run. Returns `None` if the list is malformed or reaches `limit`.
-#[inline]
+#[inline(always)]
 pub(super) fn decode(mut bytes: &[u8], limit: Row, mut each: impl FnMut(Range<Row>)) -> Option<()> {
     let mut next = 0;
     while !bytes.is_empty() {
@@ -41,11 +41,17 @@ pub(super) fn decode(mut bytes: &[u8], limit: Row, mut each: impl FnMut(Range<Ro
     Some(())
 }
 
-#[inline]
+/// One varint of up to five bytes. Their lengths vary at random, so this has no branch on them.
+#[inline(always)]
 fn take(bytes: &mut &[u8]) -> Option<u64> {
-    let (value, len) = u64::decode_var(bytes)?;
-    *bytes = &bytes[len..];
-    Some(value)
+    let word = match bytes.first_chunk() {
+        Some(eight) => u64::from_le_bytes(*eight),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    let bits = (!word & 0x80_8080_8080).trailing_zeros() + 1;
+    *bytes = bytes.get(bits as usize / 8..).filter(|_| bits <= 40)?;
+    let word = word & ((1 << bits) - 1);
+    Some((0..5).map(|group| (word >> group) & (0x7f << (7 * group))).sum())
 }
 
 pub(super) fn rows(bytes: &[u8], limit: Row) -> Option<Vec<Row>> {

@@ -27,7 +27,7 @@ pub(crate) fn verify_lines(view: &View, checkpoint: &Checkpoint) -> Result<()> {
         let (mut seen, mut rows) = (RowSet::default(), Vec::new());
         for position in 0..lines.count {
             rows.clear();
-            lines.runs(position, |run| rows.extend(run.filter(|&row| !view.removed.contains(row))))?;
+            lines.runs(&[position], |run| rows.extend(run.filter(|&row| !view.removed.contains(row))))?;
             if !rows.iter().all(|&row| seen.insert(row)) {
                 return Err(lines.damaged("a row is on two lines"));
             }

@@ -12,7 +12,7 @@ use crate::model::Content;
 use crate::model::tile::{self, LANES};
 
 /// How many tiles of lines are looked at to estimate what a walk will cost.
-const SAMPLE_TILES: usize = 24;
+const SAMPLE_TILES: usize = 16;
 
 /// What a walk looks for. It gives each line a lower bound on its rows' share of the distance.
 pub(crate) struct Aim<'a> {
@@ -48,12 +48,27 @@ impl<'a> Aim<'a> {
     }
 }
 
-/// A line (depth 0), or the tile of tier `depth - 1`. Bounds are not negative, so their bits sort.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Pending {
-    bound_bits: u32,
-    depth: u32,
-    position: u32,
+/// A line (depth 0) or the tile of tier `depth - 1`, with its bound, as one number that sorts by
+/// bound: bounds are not negative, so their bits sort as they do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Pending(u64);
+
+impl Pending {
+    const POSITION_BITS: u32 = 28;
+
+    fn new(bound: f32, depth: u32, position: usize) -> Pending {
+        Pending(
+            u64::from(bound.to_bits()) << 32 | u64::from(depth) << Pending::POSITION_BITS | position as u64,
+        )
+    }
+
+    fn bound(self) -> f32 {
+        f32::from_bits((self.0 >> 32) as u32)
+    }
+
+    fn place(self) -> (u32, usize) {
+        (self.0 as u32 >> Pending::POSITION_BITS, self.0 as usize % (1 << Pending::POSITION_BITS))
+    }
 }
 
 pub(crate) struct Walk<'a> {
@@ -66,47 +81,47 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(cpu: Cpu, lines: Lines<'a>, aim: Aim<'a>) -> Walk<'a> {
         let mut queue = BinaryHeap::with_capacity(4 * LANES);
-        queue.push(Reverse(Pending { bound_bits: 0, depth: lines.top_tier() + 1, position: 0 }));
+        queue.push(Reverse(Pending::new(0.0, lines.top_tier() + 1, 0)));
         Walk { cpu, lines, aim, queue }
     }
 
     /// No line that is still to come has a lower bound than this.
     pub fn frontier(&self) -> f32 {
-        self.queue.peek().map_or(f32::INFINITY, |next| f32::from_bits(next.0.bound_bits))
+        self.queue.peek().map_or(f32::INFINITY, |next| next.0.bound())
     }
 
     /// Takes one step, forgetting for good whatever is further than `cutoff`, and returns the lines
     /// that it reaches as the first of a tile and a mask. With `by_tile`, a tile's lines come
     /// together: out of order, but cheaper to find and side by side in memory.
     pub fn advance(&mut self, cutoff: f32, by_tile: bool) -> Result<(usize, u16)> {
-        let Some(Reverse(Pending { depth, position, .. })) = self.queue.pop() else { return Ok((0, 0)) };
-        let position = position as usize;
+        let Some((depth, position)) = self.queue.pop().map(|next| next.0.place()) else { return Ok((0, 0)) };
         let Some(tier) = depth.checked_sub(1) else { return Ok((position, 1)) };
         let bounds = self.bounds(tier, position)?;
         let near =
             bounds.iter().rev().fold(0, |mask, &bound| mask << 1 | u16::from(bound <= cutoff.min(f32::MAX)));
         if tier == 0 && by_tile {
+            self.lines.prefetch(Content::Vector, 0, position * LANES);
+            self.lines.prefetch(Content::Vector, 0, position * LANES + LANES / 2);
             return Ok((position * LANES, near));
         }
+        let content = if self.aim.lookahead.is_some() { Content::Summary } else { Content::Vector };
         for lane in tile::lanes(near) {
-            let position = (position * LANES + lane) as u32;
-            self.queue.push(Reverse(Pending { bound_bits: bounds[lane].to_bits(), depth: tier, position }));
+            self.lines.prefetch(content, tier, position * LANES + lane);
+            self.queue.push(Reverse(Pending::new(bounds[lane], tier, position * LANES + lane)));
         }
         Ok((0, 0))
     }
 
     /// The nearest line, or one about as near if many boxes overlap there.
-    pub(super) fn near_line(mut self) -> Result<usize> {
+    pub fn near_line(mut self) -> Result<usize> {
         let mut best = (f32::INFINITY, 0);
         let mut tiles_left = 4;
-        while let Some(Reverse(next)) =
-            self.queue.peek().filter(|_| tiles_left > 0 && self.frontier() < best.0)
-        {
-            if next.depth > 1 {
+        while tiles_left > 0 && self.frontier() < best.0 {
+            let Some((depth, tile)) = self.queue.peek().map(|next| next.0.place()) else { break };
+            if depth > 1 {
                 self.advance(best.0, false)?;
                 continue;
             }
-            let tile = next.position as usize;
             self.queue.pop();
             for (lane, bound) in self.bounds(0, tile)?.into_iter().enumerate() {
                 best = if bound < best.0 { (bound, tile * LANES + lane) } else { best };

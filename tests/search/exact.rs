@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use itertools::Itertools;
 use quipdb::testing::{self, Cpu};
 use quipdb::{Component, Database, Entry, Error, FeatureSpec, Key, Options, Plan, Schema, Symmetry};
 use tempfile::TempDir;
@@ -235,5 +236,25 @@ fn thousands_of_identical_descriptors_come_in_key_order() {
         questions.iter().for_each(|question| assert_eq!(twins.check(question), 10));
         let all = Question { within: 0.0, nearest: usize::MAX, ..questions[0].clone() };
         assert_eq!(twins.db.search(&all.query()).unwrap().len(), twins.model.len());
+    }
+}
+
+#[test]
+fn a_batch_equals_its_queries_one_by_one() {
+    let (mut rng, mut twins) = (Rng::with_seed(0), Twins::new(schema(3, &["colour"])));
+    twins.churn(&mut rng, 25_000);
+    twins.db.compact().unwrap();
+    twins.churn(&mut rng, 500);
+    let mut queries: Vec<_> = (0..200)
+        .map(|_| random_question(&twins, &mut rng))
+        .map(|question| question.query().nearest(7))
+        .collect();
+    queries.extend((0..200).map(|_| quipdb::Query::descriptor(twins.example(&mut rng))));
+    queries.insert(5, quipdb::Query::key("missing"));
+    let (snapshot, text) = (twins.db.snapshot(), |error: Error| error.to_string());
+    let together = snapshot.search_all(&queries);
+    assert!(matches!(together[5], Err(Error::UnknownKey(_))));
+    for (query, found) in queries.iter().zip_eq(together) {
+        assert_eq!(found.map_err(text), snapshot.search(query).map_err(text), "{query:?}");
     }
 }

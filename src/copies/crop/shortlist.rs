@@ -191,7 +191,7 @@ impl Shortlist<'_> {
             chosen[..lines.count].iter().enumerate().filter(|(_, anchors)| !anchors.is_empty())
         {
             rows.clear();
-            lines.runs(line, |run| rows.extend(run.filter(|&row| self.collection.contains(row))))?;
+            lines.runs(&[line], |run| rows.extend(run.filter(|&row| self.collection.contains(row))))?;
             rows.chunks(2 * BATCH)
                 .try_for_each(|rows| self.compare(rows, corner, [(cell, &anchors[..])], leads))?;
         }

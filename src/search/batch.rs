@@ -1,0 +1,81 @@
+//! Gathering candidate rows into blocks, without those that are removed or filtered out.
+
+use std::ops::Range;
+
+use crate::kernel::Block;
+use crate::model::tile::LANES;
+use crate::store::{Row, RowSet, View};
+
+const BLOCK: Row = LANES as Row;
+
+pub(super) struct Batch<'a> {
+    view: &'a View,
+    /// The only rows that count, if not all live ones do.
+    only: Option<&'a RowSet>,
+    /// For each segment.
+    blocks: Vec<Vec<Block>>,
+    /// Where the first segment ends, which holds nearly all rows that are on lines.
+    first_end: Row,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(view: &'a View, only: Option<&'a RowSet>) -> Batch<'a> {
+        let first_end = view.parts.first().map_or(0, |part| part.end());
+        Batch { view, only, blocks: vec![Vec::new(); view.parts.len()], first_end }
+    }
+
+    /// How many rows count.
+    pub fn eligible(&self) -> usize {
+        self.only.map_or(self.view.len(), RowSet::len)
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, rows: Range<Row>) {
+        if rows.end <= self.first_end { push(&mut self.blocks[0], rows) } else { self.add_anywhere(rows) }
+    }
+
+    fn add_anywhere(&mut self, mut rows: Range<Row>) {
+        while !rows.is_empty() {
+            let position = self.view.part_of(rows.start);
+            let part = &self.view.parts[position];
+            let end = part.end().min(rows.end);
+            push(&mut self.blocks[position], rows.start - part.first..end - part.first);
+            rows.start = end;
+        }
+    }
+
+    /// One segment's blocks. The list should come back to [`Batch::recycle`].
+    pub fn take(&mut self, position: usize) -> Vec<Block> {
+        let (mut blocks, first) =
+            (std::mem::take(&mut self.blocks[position]), self.view.parts[position].first);
+        let (rows, flip) = self.only.map_or((&*self.view.removed, u16::MAX), |only| (only, 0));
+        if self.eligible() < self.view.rows() as usize {
+            blocks.retain_mut(|block| {
+                block.mask &= rows.sixteen(first + block.index * BLOCK) ^ flip;
+                block.mask != 0
+            });
+        }
+        blocks
+    }
+
+    pub fn recycle(&mut self, position: usize, mut blocks: Vec<Block>) {
+        blocks.clear();
+        self.blocks[position] = blocks;
+    }
+}
+
+/// Adds a segment's own rows, of which there is at least one.
+#[inline(always)]
+fn push(blocks: &mut Vec<Block>, rows: Range<Row>) {
+    let (first, last) = (rows.start / BLOCK, (rows.end - 1) / BLOCK);
+    let (from, to) = (u16::MAX << (rows.start % BLOCK), u16::MAX >> (BLOCK - 1 - (rows.end - 1) % BLOCK));
+    if first == last {
+        return blocks.push(Block::new(first, from & to));
+    }
+    match blocks.last_mut() {
+        Some(previous) if previous.index == first => previous.mask |= from,
+        _ => blocks.push(Block::new(first, from)),
+    }
+    blocks.extend((first + 1..last).map(|index| Block::new(index, u16::MAX)));
+    blocks.push(Block::new(last, to));
+}

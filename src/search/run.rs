@@ -1,0 +1,107 @@
+//! Running queries, one or many, from their text to their matches.
+
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use super::compile::Compiled;
+use super::executor::{Executor, Source};
+use super::route::Route;
+use super::sweep::sweep;
+use super::{Explanation, Query};
+use crate::error::Result;
+use crate::model::Match;
+
+/// How many queries of a batch are compiled and sorted together, which bounds its memory.
+const WINDOW: usize = 4096;
+/// How many share one sweep.
+const GROUP: usize = 64;
+
+/// Runs an exact query.
+pub(crate) fn search(
+    source: Source,
+    query: &Query,
+    explanation: Option<&mut Explanation>,
+) -> Result<Vec<Match>> {
+    let _span = tracing::debug_span!("search").entered();
+    Ok(run(source, &[&Compiled::new(source, query)?], explanation)?.swap_remove(0))
+}
+
+/// Runs exact queries on the current pool, those that read the same rows together.
+pub(crate) fn search_all(source: Source, queries: &[&Query]) -> Vec<Result<Vec<Match>>> {
+    let _span = tracing::debug_span!("search", queries = queries.len()).entered();
+    queries.chunks(WINDOW).flat_map(|window| search_window(source, window)).collect()
+}
+
+fn search_window(source: Source, queries: &[&Query]) -> Vec<Result<Vec<Match>>> {
+    let compiled: Vec<_> = queries
+        .par_iter()
+        .map(|query| Compiled::new(source, query).and_then(|query| Ok((locality(source, &query)?, query))))
+        .collect();
+    let (mut sound, mut outcomes) = (Vec::new(), Vec::new());
+    for (position, query) in compiled.into_iter().enumerate() {
+        match query {
+            Ok((locality, query)) => sound.push((locality, position, query)),
+            Err(error) => outcomes.push((position, Err(error))),
+        }
+    }
+    sound.sort_by_key(|(locality, ..)| *locality);
+    let size = sound.len().div_ceil(4 * rayon::current_num_threads()).clamp(1, GROUP);
+    outcomes.par_extend(sound.par_chunks(size).with_max_len(1).flat_map_iter(|group| {
+        let (positions, queries): (Vec<_>, Vec<_>) =
+            group.iter().map(|(_, position, query)| (*position, query)).unzip();
+        // Damage that one query meets need not fail the others.
+        let found = match run(source, &queries, None) {
+            Ok(found) => found.into_iter().map(Ok).collect_vec(),
+            Err(_) => queries.iter().map(|query| Ok(run(source, &[query], None)?.swap_remove(0))).collect(),
+        };
+        positions.into_iter().zip(found)
+    }));
+    outcomes.into_iter().sorted_by_key(|(position, _)| *position).map(|(_, outcome)| outcome).collect()
+}
+
+/// A number that is close for queries which read the same rows.
+fn locality(source: Source, query: &Compiled) -> Result<usize> {
+    let placements = query.placements()?;
+    let start =
+        |checkpoint| Route::new(source.cpu, source.view.schema(), checkpoint, &placements[0], false).start();
+    // Damaged lines are reported by the search itself.
+    Ok(source.checkpoint.and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
+}
+
+/// Each query's matches. Only a single query can be explained.
+fn run(
+    source: Source,
+    queries: &[&Compiled],
+    mut explanation: Option<&mut Explanation>,
+) -> Result<Vec<Vec<Match>>> {
+    let placements: Vec<_> = queries.iter().map(|query| query.placements()).try_collect()?;
+    let only: Vec<_> =
+        queries.iter().map(|query| source.view.rows_under(&query.settings.prefixes)).try_collect()?;
+    let mut attempt = |checkpoint| {
+        let (source, mut explanation) = (Source { checkpoint, ..source }, explanation.as_deref_mut());
+        let executors = izip!(queries, &placements, &only).map(|(query, placements, only)| {
+            (
+                Executor::new(source, placements, query.limit, only.as_deref(), explanation.take()),
+                query.settings.plan,
+            )
+        });
+        sweep(source, executors.collect())
+    };
+    let hits = match source.checkpoint.filter(|checkpoint| checkpoint.is_sound()) {
+        Some(checkpoint) => {
+            attempt(Some(checkpoint)).or_else(|error| checkpoint.blame(error).and_then(|()| attempt(None)))?
+        }
+        None => attempt(None)?,
+    };
+    let matches = hits.into_iter().zip(&placements).map(|(hits, placements)| {
+        let mut rects = vec![None; placements.len()];
+        let found = hits.into_iter().map(|hit| {
+            let (placement, record) = (&placements[hit.placement], source.view.stored(hit.row)?.record()?);
+            let rect = *rects[hit.placement].get_or_insert_with(|| placement.rect());
+            let (transform, quadrant) = (placement.transform, placement.quadrant);
+            Ok(Match { record, distance: hit.distance, rect, transform, quadrant, query_rect: None })
+        });
+        found.collect()
+    });
+    matches.collect()
+}

@@ -1,0 +1,156 @@
+//! Feeding executors their candidates: each from its own lines, then all from one scan.
+
+use std::ops::Range;
+
+use super::Plan;
+use super::best::Hit;
+use super::executor::{Executor, Scratch, Source};
+use super::explain::STAGE_NAMES;
+use super::filter::{Filter, scan_groups};
+use super::planner::Costs;
+use super::route::Route;
+use crate::error::Result;
+use crate::kernel::Sieve;
+use crate::model::tile::LANES;
+use crate::store::Row;
+use crate::tree::Checkpoint;
+
+/// The rows that each route hands over first, to set a threshold before any goes far.
+const SEED_ROWS: usize = 32;
+const FULL_BATCH_ROWS: Row = (Sieve::CAPACITY * LANES) as Row;
+
+/// Finds each executor's hits. Queries that scan share each stretch of rows while it is in the cache.
+pub(super) fn sweep<'a>(source: Source<'a>, executors: Vec<(Executor<'a>, Plan)>) -> Result<Vec<Vec<Hit>>> {
+    let (mut scratch, queries) = (Scratch::default(), executors.len());
+    let mut tasks: Vec<_> =
+        executors.into_iter().map(|(executor, plan)| Task::new(source, executor, plan)).collect();
+    let mut covered = 0;
+    if let Some(checkpoint) = source.checkpoint {
+        covered = checkpoint.now().rows;
+        for task in tasks.iter_mut().filter(|task| task.plan != Plan::Scan) {
+            task.follow_lines(source, checkpoint, queries, &mut scratch)?;
+        }
+        scan(&mut tasks, 0..covered, &mut scratch)?;
+    }
+    let plans: Vec<_> = tasks.iter().map(Task::plan_followed).collect();
+    tasks.iter_mut().for_each(|task| task.scanned.fill(true));
+    scan(&mut tasks, covered..source.view.rows(), &mut scratch)?;
+    tasks.into_iter().zip(plans).map(|(task, plan)| task.executor.finish(plan)).collect()
+}
+
+fn scan(tasks: &mut [Task], mut rows: Range<Row>, scratch: &mut Scratch) -> Result<()> {
+    let filters = tasks.iter().flat_map(|task| &task.scanned).filter(|scanned| **scanned).count();
+    let most = if filters > 1 { FULL_BATCH_ROWS / 2 } else { FULL_BATCH_ROWS };
+    // Without a threshold every row goes through every step, so the first batches are small.
+    let open = tasks.iter().any(|task| task.executor.best.threshold().is_infinite());
+    let mut step = if open { 4 * LANES as Row } else { most };
+    while !rows.is_empty() && filters > 0 {
+        let end = rows.end.min(rows.start + step);
+        for Task { executor, filters, scanned, .. } in
+            tasks.iter_mut().filter(|task| task.scanned.contains(&true))
+        {
+            executor.batch.add(rows.start..end);
+            executor.drain(
+                filters.iter().zip(&*scanned).filter(|(_, scanned)| **scanned).map(|(filter, _)| filter),
+                scratch,
+            )?;
+        }
+        (rows.start, step) = (end, most.min(2 * step));
+    }
+    Ok(())
+}
+
+struct Task<'a> {
+    executor: Executor<'a>,
+    plan: Plan,
+    /// The filters of a scan, and whether each is left to it.
+    filters: Vec<Filter<'a>>,
+    scanned: Vec<bool>,
+}
+
+impl<'a> Task<'a> {
+    fn new(source: Source<'a>, executor: Executor<'a>, plan: Plan) -> Task<'a> {
+        let placements = executor.placements;
+        let filter =
+            |group: &Vec<usize>| Filter::shared(source.view.schema(), placements, group, plan != Plan::Paper);
+        let filters: Vec<_> = scan_groups(placements).iter().map(filter).collect();
+        Task { executor, plan, scanned: vec![true; filters.len()], filters }
+    }
+
+    fn plan_followed(&self) -> Plan {
+        match self.plan {
+            _ if self.scanned.contains(&true) => Plan::Scan,
+            Plan::Auto => Plan::Lines,
+            plan => plan,
+        }
+    }
+
+    /// Searches the covered rows through lines, except where a scan shared by `queries` is cheaper.
+    fn follow_lines(
+        &mut self,
+        source: Source<'a>,
+        checkpoint: &'a Checkpoint,
+        queries: usize,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Task { executor, plan, filters, scanned } = self;
+        let (schema, placements) = (source.view.schema(), executor.placements);
+        let (paper, auto) = (*plan == Plan::Paper, *plan == Plan::Auto);
+        let (covered, eligible) = (checkpoint.now().rows as usize, executor.batch.eligible());
+        let mut open = Vec::new();
+        // Fewer terms match more closely, so they go first and set a tighter threshold.
+        let mut groups: Vec<_> = filters.iter().enumerate().collect();
+        groups.sort_by_key(|(_, filter)| placements[filter.placements[0]].terms.len());
+        for (group, filter) in groups {
+            let costs = Costs::new(filter, queries, covered, eligible);
+            scanned[group] = auto && costs.scan_is_trivial();
+            for &position in filter.placements.iter().filter(|_| !scanned[group]) {
+                let own =
+                    (filter.placements.len() > 1).then(|| Filter::new(schema, placements, position, !paper));
+                let route = Route::new(source.cpu, schema, checkpoint, &placements[position], paper);
+                open.push((group, own, route, auto.then_some(costs)));
+            }
+        }
+        // Routes take turns, so that none goes far on a threshold that another would have tightened.
+        let first_rows = if executor.best.can_tighten() { SEED_ROWS } else { usize::MAX };
+        let mut rows = first_rows;
+        while !open.is_empty() {
+            for (group, own, mut route, mut costs) in std::mem::take(&mut open) {
+                let filter = own.as_ref().unwrap_or(&filters[group]);
+                let goal = costs.map_or(rows, |costs| rows.min(costs.trial_rows(&route).max(SEED_ROWS)));
+                if scanned[group] || !follow(executor, &mut route, filter, first_rows..goal, scratch)? {
+                    continue;
+                }
+                if let Some(costs) = costs.take_if(|_| goal < rows) {
+                    scanned[group] = costs.prefers_scan(&route, executor.threshold(filter))?;
+                }
+                open.push((group, own, route, costs));
+            }
+            rows = rows.saturating_mul(4);
+        }
+        Ok(())
+    }
+}
+
+/// Goes on until the route has handed over `rows.end` in all, in batches that grow from `rows.start`.
+/// Returns whether it has more.
+fn follow(
+    executor: &mut Executor,
+    route: &mut Route,
+    filter: &Filter,
+    rows: Range<usize>,
+    scratch: &mut Scratch,
+) -> Result<bool> {
+    let most = if route.contiguous { FULL_BATCH_ROWS as usize * 3 / 4 } else { Sieve::CAPACITY * 3 / 4 };
+    while route.rows < rows.end {
+        let (threshold, wanted) =
+            (executor.threshold(filter), route.rows.max(rows.start).min(most).min(rows.end - route.rows));
+        let span = tracing::trace_span!("stage", name = STAGE_NAMES[0]);
+        let more = span.in_scope(|| route.advance(threshold, wanted, |run| executor.batch.add(run)))?;
+        executor.drain([filter].into_iter(), scratch)?;
+        if !more {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
