@@ -16,9 +16,9 @@ NEAREST = 10
 NODE_WEIGHTS = np.array([1] + [1 / 4] * 4 + [1 / 16] * 16, dtype=np.float32) / 3
 # With nodes scaled by the roots of their weights, a Euclidean distance of this is a distance of 1.
 FULL_SCALE = 765
-# Panorama splits vectors into equal levels, so the 189 components are padded to a multiple of them.
+# Panorama and the 8-bit scan are quickest on a multiple of their steps, so the 189 components are padded.
 PADDED_DIMS = 192
-PANORAMA_LEVELS = (8, 16, 32)
+PANORAMA_LEVELS = (6, 12, 24)
 
 
 def scaled(rows: Bytes) -> Floats:
@@ -53,13 +53,18 @@ def exact(base: Floats, queries: Floats, within: float) -> dict[str, dict[str, f
             "within": per_query(lambda query: index.range_search(query, radius), asked),
         }
 
+    def padded(rows: Floats) -> Floats:
+        return np.pad(rows, ((0, 0), (0, PADDED_DIMS - dims)))
+
     dims = base.shape[1]
     results = {"Flat": measure(faiss.IndexFlatL2(dims), base, queries)}
-    as_bytes = faiss.IndexScalarQuantizer(dims, faiss.ScalarQuantizer.QT_8bit_direct)
-    results["8-bit scan"] = measure(as_bytes, base.round(), queries.round())
+    # Its range search decodes every row to floats, and is far slower than Flat's.
+    as_bytes = faiss.IndexScalarQuantizer(PADDED_DIMS, faiss.ScalarQuantizer.QT_8bit_direct)
+    as_bytes.add(padded(base).round())
+    results["8-bit scan"] = {"nearest": per_query(lambda query: as_bytes.search(query, NEAREST), padded(queries).round())}
     pca = faiss.PCAMatrix(dims, dims)
     pca.train(base[:: max(1, len(base) // 100_000)].copy())
-    turned, asked = (np.pad(pca.apply(rows), ((0, 0), (0, PADDED_DIMS - dims))) for rows in (base, queries))
+    turned, asked = padded(pca.apply(base)), padded(pca.apply(queries))
     tried = [measure(faiss.IndexFlatL2Panorama(PADDED_DIMS, levels), turned, asked) for levels in PANORAMA_LEVELS]
     results["PCA + Panorama"] = {work: min(times[work] for times in tried) for work in tried[0]}
     return results

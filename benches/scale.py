@@ -1,0 +1,68 @@
+"""The command from a thousand to ten million images, under a 1 GiB limit on the heap. Prints JSON.
+
+Arguments, if any, are the sizes to try.
+"""
+
+import json
+import os
+import resource
+import statistics
+import sys
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from common import MILLION, quipdb, rust_bench, seconds, write_set
+
+# Linux counts every private writable mapping against this, and no read-only mapped file.
+HEAP_BYTES = 1 << 30
+COLD_QUERIES = 5
+
+
+def limit_heap() -> None:
+    """Applies the limit to a child process."""
+    resource.setrlimit(resource.RLIMIT_DATA, (HEAP_BYTES, HEAP_BYTES))
+
+
+def evict(database: Path) -> None:
+    """Drops a database's files from the page cache."""
+    for path in database.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def measure(folder: Path, rows: int) -> dict[str, float]:
+    """Seconds for each job, and the bytes per image."""
+    database, keys = folder / "db", (key % rows for key in count(0, 7919))
+
+    def timed(*arguments: object) -> float:
+        return seconds(lambda: quipdb(database, *arguments, preexec_fn=limit_heap))
+
+    def cold() -> float:
+        evict(database)
+        return timed("search", "--key", next(keys))
+
+    def warm(*arguments: object) -> float:
+        timed(*arguments)
+        return seconds(lambda: quipdb(database, *arguments), 11)
+
+    write_set(folder / "set.npy", rows)
+    times = {"import": timed("import", folder / "set.npy"), "compact": timed("compact")}
+    times["bytes"] = json.loads(quipdb(database, "stats", "--json"))["bytes"] / rows
+    times["open"] = warm("list", "no-such-key")
+    times["search"] = statistics.median(warm("search", "--key", next(keys)) for _ in range(9))
+    library = rust_bench("search", rows, "colour", "nearest", "within", "leaf", database=database)
+    times |= {line["query"]: line["seconds"] for line in library}
+    times |= {"list": timed("list", "--json"), "verify": timed("verify")}
+    times["cold search"] = statistics.median(cold() for _ in range(COLD_QUERIES))
+    timed("search", "--key", 0)
+    return times | {"remove one": timed("remove", 7), "remove a ninth": timed("remove", "--prefix", 2)}
+
+
+if __name__ == "__main__":
+    results = {}
+    for size in map(int, sys.argv[1:] or [1000, 100_000, MILLION, 10 * MILLION]):
+        with tempfile.TemporaryDirectory() as scratch:
+            results[size] = measure(Path(scratch), size)
+    print(json.dumps(results, indent=1))
