@@ -25,3 +25,7 @@ pub use planner::Plan;
 pub use query::Query;
 pub(crate) use query::{Example, Settings};
 pub(crate) use run::{search, search_all};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/search.md")]
+struct SearchPage;
