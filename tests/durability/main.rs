@@ -7,6 +7,7 @@ mod failures;
 mod fixture;
 mod format;
 mod fuzz;
+mod golden;
 mod maintenance;
 mod model;
 mod power;

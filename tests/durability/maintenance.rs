@@ -128,3 +128,24 @@ fn a_stray_file_with_a_huge_number_does_no_harm() {
     commit_churn(&fixture::options().open(&folder).unwrap(), &mut model, rng, 5);
     assert_eq!(stored(&folder), model);
 }
+
+/// sled reads its settings when it opens a folder, and a pipe in their place blocks it for good.
+#[cfg(unix)]
+#[test]
+fn neither_commits_nor_a_drop_wait_for_sled() {
+    let (folder, rng, mut model) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(0), Model::new());
+    let db = fixture::options().schema(schema()).background(true).open(&folder).unwrap();
+    // The commit takes number 0, the re-clustered segment 1, and the tree 2.
+    let tree = folder.path().join("tree/2");
+    fs::create_dir(&tree).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(tree.join("conf")).status().unwrap().success());
+    commit_churn(&db, &mut model, rng, 200);
+    wait_for(&db, |_| folder.path().join("lines-2").exists());
+    (0..20).for_each(|_| commit_churn(&db, &mut model, rng, 5));
+    assert!(folder.path().join("lines-2").exists() && db.snapshot().stats().unwrap().nodes.is_empty());
+    drop(db);
+    assert_eq!(stored(&folder), model);
+    assert_tidy(folder.path());
+    fixture::options().open(&folder).unwrap().close().unwrap();
+    assert_sound(&folder);
+}

@@ -1,0 +1,95 @@
+//! A database of format 1 is checked in, and every release must read it and write to it.
+//!
+//! `QUIPDB_WRITE_GOLDEN=1 cargo test --test durability golden` writes it again. Once a format has
+//! been released, its database must stay as it is: a change to the bytes takes a new format.
+
+use std::fs;
+use std::path::Path;
+
+use fastrand::Rng;
+use quipdb::{
+    Component, Database, Descriptor, Entry, FeatureSpec, FileStamp, Schema, Snapshot, Symmetry, testing,
+};
+
+use crate::fixture::{self, Image, Model, assert_sound, check_searches, commit_churn, stored};
+use crate::reader;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/durability/golden/format-1");
+
+/// Every optional part of a schema but a fixed number of lines.
+fn schema() -> Schema {
+    let swapped = vec![Component::Negated(1), Component::Same(0)];
+    let symmetry = Symmetry { mirror: swapped.clone(), rotate90: swapped };
+    let leaves = FeatureSpec::new("g", 2).with_levels(1..=1).with_range(-1.0..=1.0).with_symmetry(symmetry);
+    Schema::new(2, [FeatureSpec::new("f", 3), leaves]).unwrap()
+}
+
+/// Arithmetic and not a random generator, whose numbers may change from one version to the next.
+fn entry(number: u32, version: u32) -> Entry {
+    let bytes = |len: u32| {
+        (0..len).map(|at| (number * 37 + (number + at * at + version) * 11 % 29) as u8).collect::<Vec<_>>()
+    };
+    let mut entry =
+        Entry::new(format!("/p/{number}"), Descriptor::new().with("f", bytes(15)).with("g", bytes(8)));
+    (entry.record.width, entry.record.height) = (number * 300, number);
+    entry.record.value = number.is_multiple_of(3).then(|| vec![version as u8, 0xff]);
+    entry.record.file = number.is_multiple_of(50).then_some(FileStamp {
+        bytes: 1 << 33,
+        modified_ns: -5,
+        changed_ns: 1 << 60,
+        device: 3,
+        inode: number.into(),
+        digest: *b"0123456789abcdef",
+    });
+    entry
+}
+
+/// The commits. With a database, it makes them, and clusters and extends the lines in between.
+fn history(db: Option<&Database>) -> Model {
+    let mut model = Model::new();
+    for (version, added, removed) in [(0, 0..300, 0..0), (1, 290..320, 10..20), (2, 315..330, 100..103)] {
+        let entries = added.map(|number| entry(number, version));
+        let keys = removed.map(|number| entry(number, 0).record.key);
+        model.extend(entries.clone().map(|entry| (entry.record.key.clone(), entry)));
+        keys.clone().for_each(|key| drop(model.remove(&key)));
+        if let Some(db) = db {
+            db.insert_all(entries).unwrap();
+            keys.for_each(|key| assert!(db.remove(key).unwrap()));
+            db.commit().unwrap();
+            match version {
+                0 => db.compact().unwrap(),
+                1 => testing::insert_lines(db, &|| Ok(())).unwrap(),
+                _ => {}
+            }
+        }
+    }
+    model
+}
+
+#[test]
+fn the_golden_database_of_format_1_is_read_and_written_to() {
+    if std::env::var_os("QUIPDB_WRITE_GOLDEN").is_some() {
+        if Path::new(FOLDER).exists() {
+            fs::remove_dir_all(FOLDER).unwrap();
+        }
+        history(Some(&fixture::options().schema(schema()).open(FOLDER).unwrap()));
+    }
+    let (image, mut model, rng) = (Image::of(FOLDER), history(None), &mut Rng::with_seed(0));
+    let copy = image.restore();
+    assert_sound(&copy);
+    assert_eq!(reader::read(&image), model);
+    assert_eq!(stored(&copy), model);
+    let snapshot = Snapshot::open(&copy).unwrap();
+    let stats = snapshot.stats().unwrap();
+    assert_eq!(
+        (snapshot.schema(), stats.segments, stats.unindexed, stats.nodes.len()),
+        (&schema(), 3, 15, 9)
+    );
+    (0..20).for_each(|_| check_searches(&snapshot, &model, rng).unwrap());
+
+    let db = fixture::options().open(&copy).unwrap();
+    commit_churn(&db, &mut model, rng, 20);
+    testing::insert_lines(&db, &|| Ok(())).unwrap();
+    check_searches(&db.snapshot(), &model, rng).unwrap();
+    assert_sound(&copy);
+}
