@@ -68,7 +68,10 @@ pub(super) fn copy(from: &Path, to: &Path, digests: &[FileDigest]) -> Result<()>
         let path = to.join(name);
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::copy(from.join(name), &path))
+            // Not `fs::copy`, which would make the copy of a read-only database read-only too.
+            .and_then(|()| {
+                std::io::copy(&mut fs::File::open(from.join(name))?, &mut fs::File::create(&path)?)
+            })
             .map_err(Error::at(&path))?;
     }
     check(to, digests)
