@@ -23,6 +23,11 @@ impl Absence {
     }
 }
 
+/// Whether this is an empty folder, as a mount point is without its drive.
+pub(super) fn is_bare(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
 /// Looks for files, and remembers what it learns of their folders.
 #[derive(Default)]
 pub(super) struct Absences {
@@ -43,7 +48,7 @@ impl Absences {
             let nearest = folder.ancestors().find_map(|ancestor| fs::metadata(ancestor).ok());
             let absence = Absence {
                 device: nearest.map_or(0, |nearest| FileStamp::of(&nearest).device),
-                folder_in_use: fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()),
+                folder_in_use: folder.is_dir() && !is_bare(folder),
             };
             // A folder that has given way to a link holds its files under other keys now.
             (fs::canonicalize(folder).ok().is_none_or(|real| real == folder), absence)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::path::{Component, Path};
 
-use super::absence::{Absence, Absences};
+use super::absence::{Absence, Absences, is_bare};
 use super::event::Event;
 use super::paths::as_path;
 use super::reading::digest;
@@ -24,7 +24,7 @@ struct Source {
 }
 
 enum Trace {
-    /// The file is missing; `scanned` if from one of the places that were walked, which are present.
+    /// The file is missing; `scanned` if from a place that was walked and is no bare mount point.
     Missing { absence: Absence, scanned: bool },
     /// Another known file has taken its path, as when a series is renumbered.
     Displaced,
@@ -72,7 +72,10 @@ impl Run<'_> {
         elsewhere: &[Unseen],
     ) -> Result<Vec<Found>> {
         let sizes: HashSet<_> = changed.iter().map(|file| file.stamp.bytes).collect();
-        let unseen = places.iter().flat_map(|place| &place.unseen).map(|record| (record, true));
+        let unseen = places.iter().flat_map(|place| {
+            let is_present = !is_bare(as_path(&place.path));
+            place.unseen.iter().map(move |record| (record, is_present))
+        });
         let mut absences = Absences::default();
         let mut sources: Vec<_> = unseen
             .chain(elsewhere.iter().map(|record| (record, false)))

@@ -1,10 +1,10 @@
 //! The paths that file-system events have named, and when each is ready to be looked at.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind, RemoveKind};
+use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind, RenameMode};
 
 use crate::model::FileStamp;
 
@@ -22,17 +22,28 @@ impl FileStamp {
     }
 }
 
+/// What last happened at a path.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Changed,
+    Open,
+    /// It is looked at without delay, so that its record is at hand wherever the file turns up.
+    Left,
+}
+
 #[derive(Clone, Copy)]
 struct Notice {
     at: Instant,
-    open: bool,
+    state: State,
 }
 
 /// Events are folded in as they come, so a long scan meanwhile costs no more than a note per path.
 #[derive(Default)]
 pub(super) struct Notices {
     paths: HashMap<PathBuf, Notice>,
-    /// Events were lost, or a drive has come or gone, so only a scan can tell what changed.
+    /// The watched folders. A watch ends with its folder, even if another takes its place at once.
+    pub roots: HashSet<PathBuf>,
+    /// Events were lost, or a drive or root has gone, so only a scan can tell what changed.
     pub rescan: bool,
     pub errors: Vec<notify::Error>,
 }
@@ -43,25 +54,30 @@ impl Notices {
             Ok(event) => event,
             Err(error) => return self.errors.push(error),
         };
-        let open = match event.kind {
-            _ if event.need_rescan() => return self.rescan = true,
-            EventKind::Remove(RemoveKind::Other) if event.info() == Some("unmount") => {
-                return self.rescan = true;
-            }
-            EventKind::Modify(ModifyKind::Data(_)) => Some(true),
+        let state = match event.kind {
+            EventKind::Modify(ModifyKind::Data(_)) => Some(State::Open),
             EventKind::Modify(ModifyKind::Metadata(_)) => None,
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => Some(State::Left),
+            // Each end of a move has had an event of its own.
+            EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => return,
             EventKind::Access(kind) if kind != AccessKind::Close(AccessMode::Write) => return,
-            _ => Some(false),
+            _ => Some(State::Changed),
         };
+        let root_left =
+            state == Some(State::Left) && event.paths.iter().any(|path| self.roots.contains(path));
+        if root_left || event.need_rescan() || event.info() == Some("unmount") {
+            return self.rescan = true;
+        }
         for path in event.paths {
             let notice = self.note(path);
-            notice.open = open.unwrap_or(notice.open);
+            notice.state = state.unwrap_or(notice.state);
         }
     }
 
     fn note(&mut self, path: PathBuf) -> &mut Notice {
         let at = Instant::now();
-        self.paths.entry(path).and_modify(|notice| notice.at = at).or_insert(Notice { at, open: false })
+        let new = Notice { at, state: State::Changed };
+        self.paths.entry(path).and_modify(|notice| notice.at = at).or_insert(new)
     }
 
     /// Has a path looked at again shortly.
@@ -71,20 +87,23 @@ impl Notices {
 
     /// Whether a path is still to be looked at.
     pub fn has(&self, path: &Path) -> bool {
-        !self.paths.is_empty() && self.paths.contains_key(path)
+        self.paths.contains_key(path)
     }
 
     pub fn take_ready(&mut self) -> Vec<PathBuf> {
         let now = Instant::now();
-        let is_ready =
-            |notice: &Notice| now - notice.at >= if notice.open { QUIET_WHILE_OPEN } else { QUIET };
+        let is_ready = |notice: &Notice| match notice.state {
+            State::Changed => now - notice.at >= QUIET,
+            State::Open => now - notice.at >= QUIET_WHILE_OPEN,
+            State::Left => true,
+        };
         self.paths.extract_if(|_, notice| is_ready(notice)).map(|(path, _)| path).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use notify::event::{Event, Flag};
+    use notify::event::{Event, Flag, RemoveKind};
 
     use super::*;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::AddOptions;
 use super::event::Reporter;
-use super::paths::as_path;
+
 use super::reading::sniff;
 use super::rules::Rules;
 use super::walk::{Listing, Start, walk};
@@ -34,7 +34,7 @@ pub fn find_pictures(
     options: &AddOptions,
 ) -> Result<Vec<PathBuf>> {
     let files = list(paths, options, None)?.files.into_iter();
-    let pictures = files.filter(|file| file.named || matches!(sniff(as_path(&file.key)), Ok(Kind::Readable)));
+    let pictures = files.filter(|file| file.named || matches!(sniff(file), Ok(Kind::Readable)));
     Ok(pictures.map(|file| file.key.to_path()).collect())
 }
 

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::AddOptions;
 use super::paths::as_path;
-use super::walk::is_absence;
+use super::walk::{Found, is_absence};
 use crate::describe::{Describer, HEAD_BYTES, Kind, Picture, kind, lease_file};
 use crate::error::{Error, Result, invalid};
 use crate::model::{Descriptor, Entry, Failure, FileStamp, Key, Record};
@@ -28,9 +28,11 @@ pub(super) fn is_named_as_picture(path: &Path) -> bool {
 }
 
 /// What a file is. One that is named as a picture is not opened, so that it is read only once.
-pub(super) fn sniff(path: &Path) -> io::Result<Kind> {
-    if is_named_as_picture(path) {
-        return Ok(Kind::Readable);
+/// Nor is one of length 0, since the system's own such files can block.
+pub(super) fn sniff(file: &Found) -> io::Result<Kind> {
+    let path = as_path(&file.key);
+    if is_named_as_picture(path) || file.stamp.bytes == 0 {
+        return Ok(kind(&[], path));
     }
     let mut head = Vec::with_capacity(HEAD_BYTES);
     File::open(path)?.take(HEAD_BYTES as u64).read_to_end(&mut head)?;

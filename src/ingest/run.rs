@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
     fn pictures_among(&mut self, files: Vec<Found>) -> Result<Vec<Found>> {
         let mut wanted = vec![true; files.len()];
         let batches: Vec<_> = files.chunks(SNIFF_BATCH).collect();
-        let kinds = |batch: &&[Found]| batch.iter().map(|file| sniff(as_path(&file.key))).collect::<Vec<_>>();
+        let kinds = |batch: &&[Found]| batch.iter().map(sniff).collect::<Vec<_>>();
         workers::each(&batches, self.reporter.options.thread_count(), kinds, |result| {
             let (batch, kinds) = result.unwrap_or_default();
             for (position, kind) in (batch * SNIFF_BATCH..).zip(kinds) {
@@ -159,10 +159,15 @@ impl<'a> Run<'a> {
                 match kind {
                     Ok(Kind::Unsupported(format)) => self.count_unsupported(format.to_owned()),
                     Ok(Kind::Readable) => continue,
-                    // These are expected to be pictures, so decoding gets to say what is wrong.
-                    _ if file.named || file.recorded.is_some() => continue,
-                    Err(cause) if !is_absence(cause.kind()) => self.reporter.skipped(&file.key, cause)?,
-                    _ => {}
+                    // It is expected to be a picture, so decoding gets to say what is wrong.
+                    _ if file.named => continue,
+                    Ok(Kind::Other) => {}
+                    Err(_) if file.recorded.is_some() => continue,
+                    Err(cause) if is_absence(cause.kind()) => {}
+                    Err(cause) => self.reporter.skipped(&file.key, cause)?,
+                }
+                if file.recorded.is_some() {
+                    self.prune_spoilt(&file.key)?;
                 }
                 wanted[position] = false;
             }

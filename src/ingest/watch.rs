@@ -24,7 +24,7 @@ use crate::error::{Error, Result, require};
 use crate::model::{FileStamp, Key, Tally};
 
 /// How long a record outlives its file, in case that turns up again, here or under another name.
-const GRACE: Duration = Duration::from_millis(400);
+const GRACE: Duration = Duration::from_millis(500);
 
 impl Database {
     /// Scans these folders as [`Database::add`] does when it prunes, then follows the file system's
@@ -115,6 +115,7 @@ impl<'a> Watch<'a> {
     fn adopt(&mut self, path: PathBuf) -> Result<()> {
         let identity = identity(&path);
         self.watcher.watch(&path, RecursiveMode::Recursive).map_err(|error| watch_error(&path, error))?;
+        self.notices.lock().roots.insert(path.clone());
         self.roots.push(Root { path, identity });
         Ok(())
     }

@@ -56,9 +56,11 @@ fn main() -> ExitCode {
         Ok(status) => (status as u8).into(),
         Err(error) if error.is::<ClosedPipe>() => ExitCode::SUCCESS,
         Err(error) => {
-            messages::say(format_args!("{error:#}"));
             if matches!(error.downcast_ref(), Some(quipdb::Error::Interrupted)) {
+                messages::say("interrupted; what was done is kept, and the same command resumes");
                 signals::pass_on();
+            } else {
+                messages::say(format_args!("{error:#}"));
             }
             COULD_NOT_RUN.into()
         }

@@ -5,13 +5,13 @@ mod settings;
 mod table;
 
 use anyhow::{Result, ensure};
-use quipdb::{Error, Explanation, Key, Match, Picture, Query};
+use quipdb::{Error, Explanation, Match, Picture, Query};
 use rayon::prelude::*;
 
 use self::examples::{Example, ExampleArgs};
 use self::settings::Settings;
 use crate::context::Context;
-use crate::scope::ScopeArgs;
+use crate::scope::{Scope, ScopeArgs};
 use crate::{Status, messages};
 
 /// The most queries, and about the most matches, that are held at a time.
@@ -37,38 +37,20 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     drop(settings.apply(Query::paint([]))?);
     let examples = examples.find(scope_args.reading.options())?;
     let scope = scope_args.open(context)?;
-    let answer = |(name, example): (Key, Example)| {
-        let search = || -> Result<(Vec<Match>, Option<Explanation>)> {
-            let query = match example {
-                Example::Ready(query) => *query,
-                Example::File(path) => {
-                    let limit = scope_args.reading.max_megapixels.into_iter();
-                    Query::picture(limit.fold(examples::picture(&path)?, Picture::with_max_megapixels))
-                }
-            };
-            let query = scope.prefixes.iter().cloned().fold(settings.apply(query)?, Query::prefix);
-            if !explain {
-                return Ok((scope.snapshot.search(&query)?, None));
-            }
-            let (matches, explanation) = scope.snapshot.explain(&query)?;
-            Ok((matches, Some(explanation)))
-        };
-        (name, search())
+    let searcher = Searcher {
+        scope: &scope,
+        settings: &settings,
+        explain,
+        max_megapixels: scope_args.reading.max_megapixels,
     };
 
     let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
     let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
     while queries.peek().is_some() {
-        let batch: Vec<_> = queries.by_ref().take(batch_len).collect();
+        let (names, batch): (Vec<_>, Vec<_>) = queries.by_ref().take(batch_len).unzip();
         let is_alone = batch.len() == 1 && answered + unreadable == 0;
-        // A lone query starts no threads.
-        let answers: Vec<_> = if is_alone {
-            batch.into_iter().map(answer).collect()
-        } else {
-            batch.into_par_iter().map(answer).collect()
-        };
         let mut most_matches = 1;
-        for (name, outcome) in answers {
+        for (name, outcome) in names.into_iter().zip(searcher.answer_all(batch)?) {
             match outcome {
                 Ok((matches, explanation)) => {
                     explanation
@@ -91,4 +73,48 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     ensure!(answered > 0 || unreadable == 0, "no query was readable");
     Ok(scope.status.max(Status::flawed_if(unreadable > 0)))
+}
+
+type Answer = Result<(Vec<Match>, Option<Explanation>)>;
+
+struct Searcher<'a> {
+    scope: &'a Scope,
+    settings: &'a Settings,
+    explain: bool,
+    max_megapixels: Option<u32>,
+}
+
+impl Searcher<'_> {
+    fn answer_all(&self, batch: Vec<Example>) -> Result<Vec<Answer>> {
+        // A lone query starts no threads.
+        if batch.len() == 1 {
+            return Ok(batch.into_iter().map(|example| self.answer(example)).collect());
+        }
+        // Searching together would hold every file in memory at once.
+        if self.explain || batch.iter().any(|example| matches!(example, Example::File(_))) {
+            return Ok(batch.into_par_iter().map(|example| self.answer(example)).collect());
+        }
+        let queries = batch.into_iter().map(|example| self.query(example)).collect::<Result<Vec<_>>>()?;
+        Ok(self.scope.snapshot.search_all(&queries).into_iter().map(|matches| Ok((matches?, None))).collect())
+    }
+
+    fn answer(&self, example: Example) -> Answer {
+        let query = self.query(example)?;
+        if !self.explain {
+            return Ok((self.scope.snapshot.search(&query)?, None));
+        }
+        let (matches, explanation) = self.scope.snapshot.explain(&query)?;
+        Ok((matches, Some(explanation)))
+    }
+
+    fn query(&self, example: Example) -> Result<Query> {
+        let query = match example {
+            Example::Ready(query) => *query,
+            Example::File(path) => {
+                let picture = examples::picture(&path)?;
+                Query::picture(self.max_megapixels.into_iter().fold(picture, Picture::with_max_megapixels))
+            }
+        };
+        Ok(self.scope.prefixes.iter().cloned().fold(self.settings.apply(query)?, Query::prefix))
+    }
 }
