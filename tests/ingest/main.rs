@@ -1,0 +1,13 @@
+//! Folders and arrays, through the library.
+#![cfg(unix)]
+
+mod arrays;
+mod failures;
+mod fixture;
+mod folders;
+mod moves;
+mod paths;
+mod prune;
+#[path = "../support/mod.rs"]
+mod support;
+mod watch;

@@ -1,0 +1,91 @@
+//! Typed keys and prefixes, and the records of the files that are present.
+
+use std::path::PathBuf;
+
+use quipdb::{AddOptions, Key, Prefix, read_path_list};
+
+use crate::fixture::{Fixture, picture};
+use crate::support::{entry, seeds};
+
+fn covered(f: &Fixture, prefixes: &[Prefix]) -> Vec<String> {
+    let snapshot = f.db.snapshot();
+    let covers =
+        snapshot.list(None).map(|record| prefixes.iter().any(|p| p.covers(&record.as_ref().unwrap().key)));
+    f.keys().into_iter().zip(covers).filter_map(|(key, covered)| covered.then_some(key)).collect()
+}
+
+#[test]
+fn typed_paths_resolve_as_add_does_even_once_the_file_is_gone() {
+    let f = Fixture::with(&["p/2020/a.bmp", "p/2020-raw/b.bmp"]);
+    f.link("alias", "p");
+    f.add("p");
+    f.delete("p/2020");
+    let snapshot = f.db.snapshot();
+    assert_eq!(snapshot.resolve_key(f.key("alias/./2020/x/../a.bmp")).unwrap(), f.key("p/2020/a.bmp"));
+    for typed in ["p/2020", "alias/2020/", "p//2020"] {
+        assert_eq!(covered(&f, &[snapshot.resolve_prefix(f.key(typed)).unwrap()]), ["p/2020/a.bmp"]);
+    }
+    assert_eq!(covered(&f, &[snapshot.resolve_prefix(f.key("p/2020-")).unwrap()]), [""; 0]);
+    assert!(snapshot.resolve_prefix("").is_err() && snapshot.resolve_key("").is_err());
+}
+
+#[test]
+fn keys_that_are_not_paths_are_taken_as_typed() {
+    let (f, mut rng) = (Fixture::new(), fastrand::Rng::with_seed(0));
+    for key in ["set10/a", "set2/a", "user7:a", "user77:a", "odd\nkey"] {
+        f.db.insert(entry(&mut rng, f.db.schema(), key)).unwrap();
+    }
+    f.db.commit().unwrap();
+    let snapshot = f.db.snapshot();
+    let under = |typed| covered(&f, &[snapshot.resolve_prefix(typed).unwrap()]).join(" ");
+    assert_eq!(
+        ["set2", "set2/", "set1", "user7:", "user7"].map(under),
+        ["set2/a", "set2/a", "", "user7:a", ""]
+    );
+    assert_eq!(snapshot.resolve_key(Key::from("odd\nkey").to_string()).unwrap(), "odd\nkey");
+    for (old, new) in [("set2", "set3/"), ("user7:", "user8:")] {
+        let (old, new) = snapshot.resolve_rename(old, new).unwrap();
+        assert_eq!(f.db.rename_prefix(&old, &new).unwrap(), 1);
+    }
+    f.db.commit().unwrap();
+    assert_eq!(f.keys()[1..], ["set10/a", "set3/a", "user77:a", "user8:a"]);
+}
+
+#[test]
+fn present_covers_exactly_the_files_that_are_there_unchanged() {
+    for seed in seeds(20) {
+        let (f, mut rng) = (Fixture::new(), fastrand::Rng::with_seed(seed));
+        for _ in 0..30 {
+            let name: String = (0..rng.usize(1..4)).map(|_| rng.choice(['a', 'b', '-']).unwrap()).collect();
+            f.write(format!("{}/{name}", rng.choice(["p", "p/x", "p/x-", "p-"]).unwrap()), picture(0));
+        }
+        f.add("");
+        let (mut expected, share) = (f.keys(), rng.choice([0.0, 0.1, 0.5, 1.0]).unwrap());
+        expected.retain(|name| {
+            let stale = rng.f64() < share;
+            match (stale, rng.bool()) {
+                (true, true) => f.delete(name),
+                (true, false) => f.write(name, "changed"),
+                _ => {}
+            }
+            !stale && name.starts_with("p/")
+        });
+        let present =
+            |within: &[Prefix]| f.db.snapshot().present([f.path("p")], within, &AddOptions::new()).unwrap();
+        assert!(!present(&[]).is_empty());
+        assert_eq!(covered(&f, &present(&[])), expected);
+        expected.retain(|name| name.starts_with("p/x/"));
+        assert_eq!(covered(&f, &present(&[Prefix::path(f.key("p/x")).unwrap()])), expected);
+    }
+}
+
+#[test]
+fn path_lists_are_lines_or_parted_by_nuls() {
+    let utf16: Vec<_> = "\u{feff}a b \r\nc\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for list in [&b"a b \nc"[..], b"\xef\xbb\xbfa b \r\n\r\nc\r\n", b"a b \0c\0", b"a b \0c\0\n", &utf16] {
+        assert_eq!(read_path_list(list), ["a b ", "c"].map(PathBuf::from));
+    }
+    for list in [&b"a\nb\0"[..], b"$'a\\nb'\n"] {
+        assert_eq!(read_path_list(list), [PathBuf::from("a\nb")]);
+    }
+}

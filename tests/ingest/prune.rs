@@ -1,0 +1,67 @@
+//! When records go.
+
+use quipdb::{AddOptions, Entry, FileStamp};
+
+use crate::fixture::Fixture;
+
+const FOUR: [&str; 4] = ["p/a.bmp", "p/b.bmp", "p/c.bmp", "p/sub/d.bmp"];
+
+#[test]
+fn records_go_only_when_pruning_and_only_under_the_root() {
+    let f = Fixture::with(&[&FOUR[..], &["p-raw/e.bmp"]].concat());
+    f.add("");
+    let descriptor = f.db.snapshot().get(f.key("p/a.bmp")).unwrap().unwrap().descriptor;
+    f.db.insert(Entry::new(f.key("p/not-a-file"), descriptor)).unwrap();
+    ["p/a.bmp", "p/sub", "p-raw"].iter().for_each(|name| f.delete(name));
+    assert_eq!(f.add("p"), "2 unchanged");
+    assert_eq!(f.prune("p"), "2 unchanged, 2 removed");
+    assert_eq!(f.keys(), ["p-raw/e.bmp", "p/b.bmp", "p/c.bmp", "p/not-a-file"]);
+}
+
+#[test]
+fn files_that_are_only_excluded_are_not_gone() {
+    let f = Fixture::with(&FOUR);
+    f.add("p");
+    assert_eq!(f.add_with(&["p"], AddOptions::new().prune(true).force(true).exclude("*.bmp")), "");
+}
+
+#[test]
+fn over_half_gone_removes_nothing_from_that_root_without_force() {
+    let f = Fixture::with(&[&FOUR[..], &["q/a.bmp", "q/b.bmp"]].concat());
+    f.add("");
+    ["p/a.bmp", "p/b.bmp", "p/sub", "q/a.bmp"].iter().for_each(|name| f.delete(name));
+    assert_eq!(f.add_with(&["p", "q"], AddOptions::new().prune(true)), "2 unchanged, 1 removed");
+    assert_eq!(f.problems(), ["p: 3 of 4 files missing, as when a drive is unplugged, so the records stay"]);
+    assert_eq!(f.add_with(&["p"], AddOptions::new().prune(true).force(true)), "1 unchanged, 3 removed");
+}
+
+/// Makes a record say that its file was on another drive.
+fn put_on_other_drive(f: &Fixture, name: &str) {
+    let mut entry = f.db.snapshot().get(f.key(name)).unwrap().unwrap();
+    entry.record.file = entry.record.file.map(|stamp| FileStamp { device: stamp.device + 1, ..stamp });
+    f.db.insert(entry).unwrap();
+}
+
+#[test]
+fn a_small_drive_that_was_mounted_below_the_root_is_neither_pruned_nor_moved_to_its_backup() {
+    let f = Fixture::with(&FOUR);
+    f.add("p");
+    put_on_other_drive(&f, "p/sub/d.bmp");
+    f.copy("p/sub/d.bmp", "p/backup/d.bmp");
+    f.delete("p/sub/d.bmp");
+    assert_eq!(f.prune("p"), "1 added, 3 unchanged");
+    assert!(f.problems()[0].starts_with("p: 1 of 4 files missing"));
+}
+
+#[test]
+fn a_drive_that_comes_back_under_another_number_is_not_read_again() {
+    let f = Fixture::with(&FOUR);
+    f.add("p");
+    let before = f.db.snapshot().get(f.key("p/c.bmp")).unwrap();
+    FOUR.iter().for_each(|name| put_on_other_drive(&f, name));
+    f.decoded();
+    f.delete("p/a.bmp");
+    f.rename("p/b.bmp", "p/z.bmp");
+    assert_eq!((f.prune("p"), f.decoded()), ("1 moved, 2 unchanged, 1 removed".into(), 0));
+    assert_eq!(f.db.snapshot().get(f.key("p/c.bmp")).unwrap(), before);
+}

@@ -1,0 +1,191 @@
+//! Kills, signals and full disks: nothing that was committed is lost, and nothing hangs.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::sandbox::{PROGRAM, Ran, Sandbox, picture, seeds, until};
+
+/// Enough for a database to get lines, so that kills also fall in clustering and in sled.
+const PICTURES: u64 = 1300;
+
+fn write_pictures(s: &Sandbox, seeds: impl Iterator<Item = u64>) {
+    seeds.for_each(|seed| s.save(format!("p/{seed}.bmp"), &picture(seed)));
+}
+
+/// Every key and `colour` descriptor, from a database that is sound and whose lines agree with a scan.
+#[track_caller]
+fn contents(s: &Sandbox, db: &str) -> (String, Vec<u8>) {
+    assert_eq!(s.json(&format!("--db {db} verify")).len(), 0);
+    let [lines, scan] =
+        ["lines", "scan"].map(|plan| s.json(&format!("--db {db} search --paint 00=#789 --plan {plan}")));
+    assert_eq!(lines, scan);
+    s.json(&format!("--db {db} export out.npy --keys out.txt"));
+    (fs::read_to_string(s.path("out.txt")).unwrap(), fs::read(s.path("out.npy")).unwrap())
+}
+
+fn time(s: &Sandbox, args: &str) -> Duration {
+    let start = Instant::now();
+    s.json(args);
+    start.elapsed()
+}
+
+/// Kills a command at a random moment of its usual time, and returns whether it was still running.
+fn kill_during(s: &Sandbox, args: &str, usual: Duration, seed: u64) -> bool {
+    let mut running = s.spawn(args);
+    sleep(usual.mul_f64(fastrand::Rng::with_seed(seed).f64()));
+    running.kill().signal() == Some(9)
+}
+
+#[test]
+fn a_killed_add_loses_no_commit_and_resumes() {
+    let s = Sandbox::new();
+    write_pictures(&s, 0..200);
+    s.json("--db start add p");
+    write_pictures(&s, 200..PICTURES);
+    let (usual, mut kills) = (time(&s, "--db whole add p"), 0);
+    let whole = contents(&s, "whole");
+    for seed in seeds(6) {
+        s.shell("rm -rf db; cp -R start db");
+        kills += usize::from(kill_during(&s, "add p", usual, seed));
+        let survivors = contents(&s, "db").0.lines().count() as u64;
+        let resumed = s.one("add p");
+        assert!(
+            survivors >= 200 && resumed["unchanged"] == survivors && resumed["added"] == PICTURES - survivors
+        );
+        assert!(contents(&s, "db") == whole);
+    }
+    assert!(kills > 0);
+}
+
+#[test]
+fn a_killed_compact_changes_no_record() {
+    let s = Sandbox::new();
+    s.array("a.npy", 3000, 0);
+    s.json("import a.npy");
+    s.json("remove 1 20 300");
+    let (before, usual, mut kills) = (contents(&s, "db"), time(&s, "compact"), 0);
+    for seed in seeds(10) {
+        kills += usize::from(kill_during(&s, "compact", usual, seed));
+        assert!(contents(&s, "db") == before);
+    }
+    assert!(kills > 0);
+    // What the killed runs left behind is cleared away.
+    s.json("compact");
+    assert_eq!(
+        ["db/segments", "db/tree"].map(|folder| fs::read_dir(s.path(folder)).unwrap().count()),
+        [1, 1]
+    );
+}
+
+#[test]
+fn a_killed_watch_keeps_every_commit_that_it_reported() {
+    let s = Sandbox::new();
+    let mut written = 900;
+    write_pictures(&s, 0..written);
+    s.json("add p");
+    let mut known: BTreeSet<_> = s.keys("list").into_iter().collect();
+    for seed in seeds(5) {
+        let mut watch = s.spawn("watch p");
+        let first = watch.next_result();
+        for _ in 0..fastrand::Rng::with_seed(seed).usize(10..40) {
+            write_pictures(&s, written..written + 10);
+            written += 10;
+            sleep(Duration::from_millis(20));
+        }
+        assert_eq!(watch.kill().signal(), Some(9));
+        let reported: u64 =
+            watch.results.iter().chain([first]).map(|tally| tally["added"].as_u64().unwrap()).sum();
+        let now: BTreeSet<_> = s.keys("list").into_iter().collect();
+        assert!(now.is_superset(&known) && now.len() >= known.len() + reported as usize);
+        known = now;
+        contents(&s, "db");
+    }
+    s.json("add p");
+    s.json("--db whole add p");
+    assert!(contents(&s, "db") == contents(&s, "whole"));
+}
+
+#[test]
+fn an_interrupted_add_commits_what_it_has_read_and_dies_of_the_signal() {
+    let s = Sandbox::new();
+    s.save("p/0.png", &picture(0));
+    s.write("p/1.png", "junk");
+    // Minutes of decoding in next to no space, so that the run is surely still going.
+    s.save("slow.png", &image::RgbImage::new(2000, 2000));
+    (0..5000).for_each(|n| fs::hard_link(s.path("slow.png"), s.path(format!("p/slow-{n}.png"))).unwrap());
+    let log = fs::File::create(s.path("log")).unwrap();
+    let mut add = s.command("add p --threads 1").stderr(log).spawn().unwrap();
+    until("the report of the second file", || fs::metadata(s.path("log")).unwrap().len() > 0);
+    s.shell(&format!("kill -s INT {}", add.id()));
+    assert_eq!(add.wait().unwrap().signal(), Some(2));
+    assert_eq!([s.keys("list p/0.png"), s.keys("list --failed")], [["p/0.png"], ["p/1.png"]]);
+    assert!(s.json("list").len() < 5000);
+}
+
+#[test]
+fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
+    let s = Sandbox::new();
+    s.array("a.npy", 1500, 0);
+    write_pictures(&s, 0..400);
+    s.json("--db start import a.npy");
+    let (before, mut refusals) = (contents(&s, "start"), 0);
+    for seed in seeds(4) {
+        for (args, rows) in [("import a.npy", 1500), ("add p", 400), ("compact", 0)] {
+            let blocks = 1 << fastrand::Rng::with_seed(seed + rows).u32(..11);
+            let ran = s.shell(&format!(r#"rm -rf db; cp -R start db; ulimit -f {blocks}; exec "$0" {args}"#));
+            let after = contents(&s, "db");
+            if ran.status == Some(0) {
+                assert_eq!(after.0.lines().count() as u64, 1500 + rows, "{args}: {ran:?}");
+            } else {
+                assert!(ran.status == Some(2) && ran.err.contains("too large"), "{args}: {ran:?}");
+                assert!(before.0.lines().collect::<BTreeSet<_>>().is_subset(&after.0.lines().collect()));
+                refusals += 1;
+            }
+            s.json("compact");
+        }
+    }
+    assert!(refusals > 0);
+}
+
+#[test]
+fn a_full_disk_is_an_error_that_loses_nothing() {
+    let s = Sandbox::new();
+    // The mount is private to the script, so the database is copied out at its end.
+    let on_tmpfs = |kib: u64, script: &str| {
+        let script = format!("mkdir -p small && mount -t tmpfs -o size={kib}k tmpfs small && {script}");
+        Ran::of(s.program("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script, PROGRAM]))
+    };
+    if s.shell("command -v unshare").status != Some(0) || on_tmpfs(64, "true").status != Some(0) {
+        return eprintln!("skipped: this system does not let the test mount a tmpfs");
+    }
+    s.array("a.npy", 1500, 0);
+    s.json("--db start import a.npy");
+    s.shell("cp -R start whole");
+    s.json("--db whole import a.npy");
+    let (before, whole) = (contents(&s, "start"), contents(&s, "whole"));
+    let used: u64 = s.shell("du -sk start | cut -f1").out.trim().parse().unwrap();
+    let mut statuses = BTreeSet::new();
+    for seed in seeds(8) {
+        // From too little for the commit, through too little for each step of clustering, to enough.
+        let kib = used + 32 + (seed % 8) * used / 2 + fastrand::Rng::with_seed(seed).u64(..used / 4);
+        for args in ["import a.npy", "compact"] {
+            let run = format!(r#"timeout 100 "$0" --db small/db {args}; status=$?"#);
+            let ran = on_tmpfs(
+                kib,
+                &format!("cp -R start small/db && {run}; rm -rf db; cp -R small/db db; exit $status"),
+            );
+            let after = contents(&s, "db");
+            match ran.status {
+                Some(0) => assert!(after == *if args == "compact" { &before } else { &whole }, "{ran:?}"),
+                Some(2) => assert!(after == before && ran.err.contains("No space left"), "{ran:?}"),
+                _ => panic!("{args} on {kib} KiB: {ran:?}"),
+            }
+            statuses.insert(ran.status);
+            s.json("compact");
+        }
+    }
+    assert_eq!(statuses.len(), 2);
+}

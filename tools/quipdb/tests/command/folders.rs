@@ -1,0 +1,135 @@
+//! `add`, `watch` and `--in`, as processes.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::sandbox::{Ran, Sandbox, picture, until};
+
+#[test]
+fn a_new_failure_is_one_line_and_status_1_and_later_only_a_count() {
+    let s = Sandbox::indexed(1);
+    s.write("p/bad.jpg", "junk");
+    s.write("p/raw.raf", "FUJIFILMCCD-RAW");
+    let first = s.run("add p");
+    assert_eq!((first.status, first.err.lines().count()), (Some(1), 2));
+    assert!(
+        first.err.contains("p/bad.jpg: not a picture") && first.err.contains("1 camera RAW"),
+        "{first:?}"
+    );
+    let second = s.run("add p --exclude *.raf");
+    assert_eq!(second.err, "quipdb: skipped 1 file that failed before; `quipdb list --failed` names them\n");
+    assert_eq!((second.status, s.keys("list --failed")), (Some(0), vec!["p/bad.jpg".to_owned()]));
+    assert_eq!(s.run("add p --retry").status, Some(1));
+}
+
+#[test]
+fn the_limit_on_megapixels_holds_for_adding_and_for_queries() {
+    let s = Sandbox::indexed(1);
+    s.save("big.bmp", &image::RgbImage::new(1100, 1000));
+    assert!(s.run("add big.bmp --max-megapixels 1").err.contains("--max-megapixels raises it"));
+    s.assert_refused("search big.bmp --max-megapixels 1", "too large");
+    assert_eq!(s.one("add big.bmp")["added"], 1);
+}
+
+#[test]
+fn paths_come_from_a_list_or_a_pipe() {
+    let s = Sandbox::new();
+    ["a b.png", "two\nlines.png", "p/c.png", "p/.d.png"].iter().for_each(|name| s.save(name, &picture(0)));
+    s.write("list", "a b.png\r\np\r\n");
+    assert_eq!(s.one("add --files-from list")["added"], 2);
+    assert_eq!(
+        s.shell(r#"find . -name '*.png' -print0 | "$0" add --files-from - --json"#).json(0)[0]["added"],
+        2
+    );
+}
+
+#[test]
+fn pruning_most_of_a_folder_takes_force() {
+    let s = Sandbox::indexed(3);
+    s.shell("rm p/0.png p/1.png");
+    let guarded = s.run("add p --prune --json");
+    assert!(guarded.json(0)[0]["removed"] == 0 && guarded.err.contains("--force"), "{guarded:?}");
+    assert_eq!(s.one("add p --prune --force")["removed"], 2);
+}
+
+#[test]
+fn in_looks_only_at_the_files_that_are_there_now_and_removes_no_record() {
+    let s = Sandbox::indexed(3);
+    (3..)
+        .zip(["p/sub/3.png", "p-other/4.png", "q/5.png"])
+        .for_each(|(seed, name)| s.save(name, &picture(seed)));
+    s.json("add p-other");
+    s.shell("rm p/0.png; mkdir empty");
+    let found = |args| {
+        let mut keys = s.keys(&format!("search q/5.png {args}"));
+        keys.sort();
+        keys.join(" ")
+    };
+    assert_eq!(found("--in p"), "p/1.png p/2.png p/sub/3.png");
+    assert_eq!(found("--in p --in q --exclude sub --exclude 1.*"), "p/2.png q/5.png");
+    assert_eq!(found("--in p --prefix p/sub --prefix q"), "p/sub/3.png");
+    assert_eq!([found("--in empty"), found("--in p --prefix q")], ["", ""]);
+    assert_eq!(s.json("list").len(), 6);
+}
+
+#[test]
+fn in_needs_no_set_up_and_keeps_its_cache_private() {
+    let s = Sandbox::new();
+    (0..3).for_each(|seed| s.save(format!("p/{seed}.png"), &picture(seed)));
+    let search =
+        || s.short(&Ran::of(s.command("search p/1.png --in p --json").env_remove("QUIPDB_DB")).json(0));
+    // Commands that share the cache take turns.
+    std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert_eq!(search().len(), 3))));
+    s.shell("rm p/0.png p/2.png");
+    assert_eq!(search(), ["p/1.png"]);
+    let cache =
+        s.root.join(if cfg!(target_os = "macos") { "Library/Caches/quipdb" } else { ".cache/quipdb" });
+    assert_eq!(fs::metadata(cache).unwrap().permissions().mode() & 0o777, 0o700);
+    assert!(!s.path("db").exists());
+}
+
+#[test]
+fn watch_reports_each_commit_keeps_other_writers_out_and_stops_cleanly() {
+    for signal in ["INT", "TERM"] {
+        let s = Sandbox::indexed(1);
+        let mut watch = s.spawn("watch p");
+        assert_eq!(watch.next_result()["unchanged"], 1);
+        s.save("p/1.png", &picture(1));
+        let one_added =
+            json!({"added": 1, "updated": 0, "moved": 0, "unchanged": 0, "removed": 0, "failed": 0});
+        assert_eq!(watch.next_result(), one_added);
+        assert_eq!(s.keys("search p/1.png -k 1"), ["p/1.png"]);
+
+        ["add p", "compact", "remove p/0.png"]
+            .iter()
+            .for_each(|args| s.assert_refused(args, "another process"));
+        let stale = s.run("search p/0.png --in p --json");
+        assert!(stale.json(1).len() == 2 && stale.err.contains("another process"), "{stale:?}");
+
+        watch.signal(signal);
+        assert_eq!(watch.wait().code(), Some(0));
+        assert_eq!(s.one("add p")["unchanged"], 2);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn watch_scans_again_when_the_system_drops_events() {
+    let queue: usize =
+        fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let s = Sandbox::indexed(3);
+    let watch = s.spawn("watch p");
+    watch.next_result();
+    watch.signal("STOP");
+    let mut noise = ["p/a.txt", "p/b.txt"].map(|name| fs::File::create(s.path(name)).unwrap());
+    // Equal events in a row would be merged.
+    (0..2 * queue).for_each(|event| std::io::Write::write_all(&mut noise[event % 2], b".").unwrap());
+    s.shell("rm p/0.png");
+    s.save("p/new/3.png", &picture(3));
+    watch.signal("CONT");
+    until("the scan", || s.keys("list") == ["p/1.png", "p/2.png", "p/new/3.png"]);
+    s.save("p/new/4.png", &picture(4));
+    until("a change in the folder that no event told of", || s.json("list").len() == 4);
+}

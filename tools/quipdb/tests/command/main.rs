@@ -1,0 +1,11 @@
+//! The real program, run as its users run it.
+#![cfg(unix)]
+
+mod contract;
+mod crashes;
+mod folders;
+mod photos;
+mod readers;
+mod records;
+mod sandbox;
+mod search;
