@@ -10,6 +10,7 @@ mod add;
 mod contents;
 mod event;
 mod export;
+mod foreign;
 mod import;
 mod lists;
 mod moves;
