@@ -1,0 +1,58 @@
+"""An embedded, exact image index: find whole pictures, sub-images, regions and copies.
+
+with quipdb.open("pictures.db") as db:
+    db.add("Pictures", progress=True)
+    for match in db.search("query.jpg", k=5):
+        print(match.key, match.distance)
+"""
+
+from ._database import Database
+from ._errors import (
+    DamagedError,
+    Error,
+    LockedError,
+    MustReopenError,
+    NewerFormatError,
+    NotADatabaseError,
+    PictureError,
+    UnsupportedFormatError,
+)
+from ._folders import open, salvage, verify
+from ._native import VERSION as __version__
+from ._pictures import thumbnail
+from ._results import Batch, Duplicate, Fault, Group, Groups, Match, Matches, Record, Salvage, Tally
+from ._schema import Feature, Schema
+from ._settings import AddSettings, SearchSettings
+from ._snapshot import Snapshot
+
+__all__ = [
+    "AddSettings",
+    "Batch",
+    "DamagedError",
+    "Database",
+    "Duplicate",
+    "Error",
+    "Fault",
+    "Feature",
+    "Group",
+    "Groups",
+    "LockedError",
+    "Match",
+    "Matches",
+    "MustReopenError",
+    "NewerFormatError",
+    "NotADatabaseError",
+    "PictureError",
+    "Record",
+    "Salvage",
+    "Schema",
+    "SearchSettings",
+    "Snapshot",
+    "Tally",
+    "UnsupportedFormatError",
+    "__version__",
+    "open",
+    "salvage",
+    "thumbnail",
+    "verify",
+]

@@ -1,0 +1,199 @@
+"""Changing a database."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn, TypeAlias, Unpack
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._observer import Observer, Progress
+from ._pictures import Picture
+from ._results import Match, Tally
+from ._schema import Descriptor, numbers
+from ._settings import AddSettings, Key, Keys, add_options, listed
+from ._snapshot import Readable, Snapshot
+
+Paths: TypeAlias = Keys
+
+
+def path_list(paths: Paths) -> list[str]:
+    return [os.fsdecode(path) for path in listed(paths)]
+
+
+class _Thread(threading.local):
+    batches = 0
+    """How many `batch` blocks this thread is in."""
+
+
+class Database(Readable):
+    """A database that is open for writing. There is one at a time, and threads can share it.
+
+    When a call returns, its changes are committed: they survive a kill or a power cut, and reads
+    see them. `batch` shares one commit between many calls.
+    """
+
+    def __init__(self, writer: _native.Writer) -> None:
+        super().__init__(writer.reader())
+        self._writer = writer
+        self._thread = _Thread()
+
+    def _reader(self) -> _native.Reader:
+        return self._writer.reader()
+
+    def _changed(self) -> None:
+        if not self._thread.batches:
+            self._writer.commit()
+
+    def close(self) -> None:
+        """Does the maintenance that is due, which keeps searches fast, and unlocks the database."""
+        self._writer.close(settle=True)
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # Whoever pressed Ctrl-C or met an error does not want to wait for maintenance.
+        self._writer.close(settle=kind is None)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a database that is open for writing cannot be pickled; pass its snapshot()")
+
+    def snapshot(self) -> Snapshot:
+        """The last commit, which later changes leave as it is, and which can go to other processes."""
+        return Snapshot(self._reader())
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Commits this thread's single changes once, at the end of the block, which is far faster.
+
+        Reads do not see them until then. It is not a transaction: what was done before an exception
+        is kept, and a bulk call or another thread commits it sooner.
+        """
+        self._thread.batches += 1
+        try:
+            yield
+        finally:
+            self._thread.batches -= 1
+            if not self._writer.is_closed():
+                self._changed()
+
+    def add(
+        self, paths: Paths, *, progress: Progress = False, threads: int = 0, **settings: Unpack[AddSettings]
+    ) -> Tally:
+        """Indexes files, and the pictures in folders, under their resolved absolute paths.
+
+        It skips what has not changed and commits as it goes, so calling it again resumes a run that
+        was interrupted. A bad picture is logged, counted and passed over. `progress` is `True` for a
+        bar, or a function of the stage, the steps done and the steps in all.
+
+        Raises `FileNotFoundError`, before any change, if a path is missing.
+        """
+        with Observer(progress) as observer:
+            self._writer.add(path_list(paths), add_options(settings), threads, observer)
+        return observer.tally
+
+    def watch(
+        self,
+        folders: Paths,
+        *,
+        on_commit: Callable[[Tally], object] | None = None,
+        stop: threading.Event | None = None,
+        threads: int = 0,
+        **settings: Unpack[AddSettings],
+    ) -> Tally:
+        """Keeps the index in step with folders until Ctrl-C, `close`, or `stop` is set.
+
+        `on_commit` gets the counts of the first scan, and of each later commit.
+        """
+
+        def should_stop() -> bool:
+            return self._writer.is_closed() or (stop is not None and stop.is_set())
+
+        with Observer(False, on_commit, should_stop) as observer:
+            self._writer.watch(path_list(folders), add_options(settings), threads, observer)
+        return observer.tally
+
+    def insert(
+        self,
+        key: Key,
+        picture: Picture | None = None,
+        *,
+        descriptor: Descriptor | None = None,
+        value: bytes | None = None,
+    ) -> None:
+        """Adds an image under a key of the caller's, or replaces the one there.
+
+        The picture gives the built-in features, and `descriptor` the others: a dict of arrays by
+        feature, or one array of the default feature. `value` is up to 64 KiB of the caller's own.
+        """
+        if picture is None and descriptor is None:
+            raise TypeError("insert takes a picture, a descriptor or both")
+        given = {} if descriptor is None else self._codec.encode(descriptor)
+        size, built_in = (
+            ((0, 0), {}) if picture is None else self._codec.describer.describe(self._picture(picture))
+        )
+        self._writer.insert(key, size, built_in | given, value)
+        self._changed()
+
+    def insert_unless_copy(self, key: Key, picture: Picture, *, value: bytes | None = None) -> Match | None:
+        """Inserts a picture, unless it is a copy of one that is here. Then it returns that one.
+
+        Of several threads that bring one picture, one inserts it.
+        """
+        copy = self._writer.insert_unless_copy(key, self._picture(picture), value)
+        self._changed()
+        return None if copy is None else Match._make(copy)
+
+    def import_descriptors(
+        self, descriptors: ArrayLike, keys: Iterable[Key] | None = None, *, feature: str | None = None
+    ) -> Tally:
+        """Adds an array shaped `(n, nodes, dims)` or `(n, nodes * dims)`, of one feature.
+
+        Without keys, the rows take the lowest numbers that are not keys yet. Under a key that exists,
+        a row replaces only that feature. Raises `ValueError`, before any change, for a wrong shape,
+        value or key, or if a new key would lack another feature of the schema.
+        """
+        name, listing = self._codec.name(feature), None if keys is None else listed(keys)
+        return Tally(**self._writer.import_rows(name, numbers(descriptors), listing))
+
+    def merge(self, other: Readable | str | os.PathLike[str]) -> Tally:
+        """Adds another database's records. Under a key that both have, the other's wins."""
+        reader = other._reader() if isinstance(other, Readable) else _native.Reader(other)
+        return Tally(**self._writer.merge(reader))
+
+    def set_value(self, key: Key, value: bytes | None) -> None:
+        """Changes or clears a record's value. Raises `KeyError` if there is none."""
+        self._changed_one(key, self._writer.set_value(key, value))
+
+    def rename(self, old: Key, new: Key) -> None:
+        """Gives a record another key. Raises `KeyError` if there is none, `ValueError` if it is taken."""
+        self._changed_one(old, self._writer.rename(old, new))
+
+    def __delitem__(self, key: Key) -> None:
+        """Forgets a record. A file is never touched."""
+        self._changed_one(key, self._writer.remove(key))
+
+    def _changed_one(self, key: Key, found: bool) -> None:
+        if not found:
+            raise KeyError(key)
+        self._changed()
+
+    def remove_prefix(self, prefix: Key) -> int:
+        """Forgets every record under a prefix or folder, and counts them."""
+        count = self._writer.remove_prefix(prefix)
+        self._changed()
+        return count
+
+    def rename_prefix(self, old: Key, new: Key) -> int:
+        """Re-keys every record under a prefix, as when a drive is mounted elsewhere, and counts them."""
+        count = self._writer.rename_prefix(old, new)
+        self._changed()
+        return count
+
+    def settle(self, *, threads: int = 0) -> None:
+        """Does now, on every core, the maintenance that would follow in the background."""
+        self._writer.settle(threads)
+
+    def compact(self, *, threads: int = 0) -> None:
+        """Drops removed rows, re-clusters and rebuilds the tree. It needs room for a second copy."""
+        self._writer.compact(threads)

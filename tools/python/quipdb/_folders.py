@@ -1,0 +1,67 @@
+"""The calls that take a database's folder."""
+
+import os
+from collections.abc import Iterable
+from typing import Literal, TypeAlias, overload
+
+from . import _native
+from ._database import Database
+from ._results import Fault, Salvage
+from ._schema import Feature
+from ._settings import listed
+from ._snapshot import Snapshot, open_snapshot
+
+Folder: TypeAlias = str | os.PathLike[str]
+Features: TypeAlias = str | Feature | Iterable[str | Feature]
+
+
+@overload
+def open(path: Folder, *, readonly: Literal[True]) -> Snapshot: ...
+@overload
+def open(
+    path: Folder,
+    *,
+    readonly: Literal[False] = False,
+    create: bool = True,
+    levels: int | None = None,
+    features: Features | None = None,
+    lines: int | None = None,
+) -> Database: ...
+@overload
+def open(path: Folder, *, readonly: bool) -> Database | Snapshot: ...
+def open(
+    path: Folder,
+    *,
+    readonly: bool = False,
+    create: bool = True,
+    levels: int | None = None,
+    features: Features | None = None,
+    lines: int | None = None,
+) -> Database | Snapshot:
+    """Opens a database for writing, creating it if need be, or with `readonly` for reading.
+
+    `levels` (3), `features` (`colour` and `shape`) and `lines` are the schema of a new database.
+    If any is given, one that exists must have that schema.
+
+    Raises `LockedError` if another writer has it, and `FileNotFoundError` if it is missing and is
+    not to be created.
+    """
+    has_schema = any(part is not None for part in (levels, features, lines))
+    if readonly:
+        if has_schema:
+            raise TypeError("a database that is opened read-only takes no schema")
+        return open_snapshot(os.fspath(path))
+    specs = [] if features is None else [str(feature) for feature in listed(features)]
+    describer = _native.Describer(3 if levels is None else levels, specs, lines) if has_schema else None
+    return Database(_native.Writer(path, create, describer))
+
+
+def verify(path: Folder) -> list[Fault]:
+    """Checks every byte and invariant, and lists the damaged files. It can run beside a writer."""
+    return list(map(Fault._make, _native.verify(path)))
+
+
+def salvage(damaged: Folder, new: Folder) -> Salvage:
+    """Copies what is sound in a damaged database, which is only read, into a new one."""
+    saved, lost, faults = _native.salvage(damaged, new)
+    return Salvage(saved, lost, list(map(Fault._make, faults)))

@@ -1,0 +1,124 @@
+//! Keys, records and matches as Python values. The tuples follow the classes in `_results.py`.
+
+use std::collections::HashMap;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyString, PyTuple};
+use quipdb::{Descriptor, Duplicate, Group, Key, Match, Prefix, Record, Rect, Snapshot};
+use serde::Serialize;
+
+pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    Ok(pythonize::pythonize(py, value)?)
+}
+
+/// A key as Python has it: a `str` in which bytes that are not UTF-8 are escaped, as in file names.
+pub struct Name(pub Key);
+
+impl FromPyObject<'_, '_> for Name {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Name> {
+        if let Ok(text) = given.cast::<PyString>() {
+            match text.to_str() {
+                Ok(text) => Ok(Name(text.into())),
+                Err(_) => text.call_method1("encode", ("utf-8", "surrogateescape"))?.extract(),
+            }
+        } else if let Ok(bytes) = given.cast::<PyBytes>() {
+            Ok(Name(bytes.as_bytes().into()))
+        } else if given.hasattr("__fspath__")? {
+            given.py().import("os")?.call_method1("fspath", (given,))?.extract()
+        } else {
+            let kind = given.get_type().name()?;
+            Err(PyTypeError::new_err(format!("a key is a str, bytes or a path, not {kind}")))
+        }
+    }
+}
+
+impl<'py> IntoPyObject<'py> for Name {
+    type Target = PyString;
+    type Output = Bound<'py, PyString>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        text(py, &self.0)
+    }
+}
+
+pub fn text<'py>(py: Python<'py>, key: &Key) -> PyResult<Bound<'py, PyString>> {
+    match str::from_utf8(key.as_bytes()) {
+        Ok(text) => Ok(PyString::new(py, text)),
+        Err(_) => {
+            let bytes = PyBytes::new(py, key.as_bytes());
+            PyString::from_encoded_object(&bytes, Some(c"utf-8"), Some(c"surrogateescape"))
+        }
+    }
+}
+
+/// The record that has this very key, or else that of the file at this path.
+pub fn lookup(snapshot: &Snapshot, key: &Key) -> quipdb::Result<Option<Record>> {
+    match snapshot.record(key)? {
+        None => Key::of_file(key.to_path()).map_or(Ok(None), |file| snapshot.record(file)),
+        found => Ok(found),
+    }
+}
+
+/// The key of [`lookup`]'s record, or the key as it is if there is none.
+pub fn resolve(snapshot: &Snapshot, key: Key) -> quipdb::Result<Key> {
+    Ok(lookup(snapshot, &key)?.map_or(key, |record| record.key))
+}
+
+/// The library reads prefixes as typed text, so these are quoted where it would unquote them.
+pub fn typed(name: &Name) -> String {
+    name.0.to_string()
+}
+
+pub fn prefixes(snapshot: &Snapshot, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
+    names.iter().map(|name| snapshot.resolve_prefix(typed(name))).collect()
+}
+
+/// Each feature's bytes, by name.
+pub type Features = HashMap<String, PyBackedBytes>;
+
+pub fn descriptor(features: Features) -> Descriptor {
+    features.iter().fold(Descriptor::new(), |descriptor, (name, bytes)| descriptor.with(name, &bytes[..]))
+}
+
+pub fn features(descriptor: &Descriptor) -> HashMap<String, Vec<u8>> {
+    descriptor.features().map(|(name, bytes)| (name.to_owned(), bytes.to_vec())).collect()
+}
+
+pub fn rect(rect: Rect) -> (f64, f64, f64, f64) {
+    (rect.x, rect.y, rect.width, rect.height)
+}
+
+pub fn record<'py>(py: Python<'py>, record: &Record) -> PyResult<Bound<'py, PyTuple>> {
+    let Record { key, width, height, value, file } = record;
+    (text(py, key)?, width, height, value.as_deref(), file.is_some()).into_pyobject(py)
+}
+
+pub fn found<'py>(py: Python<'py>, found: &Match) -> PyResult<Bound<'py, PyTuple>> {
+    let Record { key, width, height, value, file } = &found.record;
+    let (transform, quadrant) = (found.transform.to_string(), found.quadrant.map(|node| node.to_string()));
+    let (area, query_area, value) = (rect(found.rect), found.query_rect.map(rect), value.as_deref());
+    let key = text(py, key)?;
+    (key, found.distance, area, transform, quadrant, query_area, width, height, value, file.is_some())
+        .into_pyobject(py)
+}
+
+pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+    matches.iter().map(|each| found(py, each)).collect()
+}
+
+pub fn group<'py>(py: Python<'py>, group: &Group) -> PyResult<Bound<'py, PyTuple>> {
+    let copy = |copy: &Duplicate| {
+        let Duplicate { key, sameness, distance, transform, width, height, bytes, .. } = copy;
+        let (sameness, transform) = (sameness.to_string(), transform.to_string());
+        let (area, keep_area) = (copy.rect.map(rect), copy.keep_rect.map(rect));
+        (text(py, key)?, sameness, distance, transform, width, height, bytes, area, keep_area)
+            .into_pyobject(py)
+    };
+    let copies = group.copies.iter().map(copy).collect::<PyResult<Vec<_>>>()?;
+    (record(py, &group.keep)?, copies, group.spare_bytes).into_pyobject(py)
+}

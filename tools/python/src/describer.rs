@@ -1,0 +1,140 @@
+//! Pictures, and what turns them and arrays into a schema's bytes.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use quipdb::{Error, FeatureSpec, Key, Result, Schema};
+
+use crate::arrays::Array;
+use crate::convert::features;
+use crate::errors::raise;
+use crate::job::brief;
+use crate::writer::AddOptions;
+
+/// A file is read only when it is used, so a batch holds one for each thread.
+#[pyclass(frozen, module = "quipdb._native", from_py_object)]
+#[derive(Clone)]
+pub struct Picture(Source);
+
+#[derive(Clone)]
+enum Source {
+    File(PathBuf),
+    Memory(quipdb::Picture),
+}
+
+impl Picture {
+    /// Calls `work` with the picture, and names the file in what it says is wrong with it.
+    pub fn with<T>(&self, work: impl FnOnce(quipdb::Picture) -> Result<T>) -> Result<T> {
+        match &self.0 {
+            Source::Memory(picture) => work(picture.clone()),
+            Source::File(path) => quipdb::Picture::open(path).and_then(work).map_err(|error| {
+                let named = |cause| format!("{}: {cause}", Key::from(path.as_path()));
+                match error {
+                    Error::Unreadable(cause) => Error::Unreadable(named(cause)),
+                    Error::Unsupported(cause) => Error::Unsupported(named(cause)),
+                    other => other,
+                }
+            }),
+        }
+    }
+}
+
+#[pymethods]
+impl Picture {
+    #[staticmethod]
+    fn from_file(path: PathBuf) -> Picture {
+        Picture(Source::File(path))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (content, max_megapixels=None))]
+    fn from_bytes(content: PyBackedBytes, max_megapixels: Option<u32>) -> Picture {
+        let picture = quipdb::Picture::from_bytes(&content[..]);
+        Picture(Source::Memory(
+            max_megapixels.into_iter().fold(picture, quipdb::Picture::with_max_megapixels),
+        ))
+    }
+
+    /// The array is C-contiguous, and shaped `(height, width, channels)`.
+    #[staticmethod]
+    fn from_pixels(py: Python, pixels: PyReadonlyArray3<u8>) -> PyResult<Picture> {
+        let (height, width) = (pixels.shape()[0].try_into()?, pixels.shape()[1].try_into()?);
+        let pixels = pixels.as_slice()?;
+        Ok(Picture(Source::Memory(brief(py, || {
+            quipdb::Picture::from_pixels(width, height, pixels.to_vec())
+        })?)))
+    }
+
+    fn thumbnail(&self, py: Python, longest_side: u32) -> PyResult<Vec<u8>> {
+        brief(py, || self.with(|picture| picture.thumbnail(longest_side)))
+    }
+}
+
+#[pyfunction]
+pub fn is_picture(name: PathBuf, head: &[u8]) -> bool {
+    quipdb::Picture::is_one(name, head)
+}
+
+/// A feature's name, dimensions, first and last level, range and nodes.
+type FeatureRow = (String, usize, (u8, u8), Option<(f64, f64)>, Vec<String>);
+/// A picture's width and height, and each feature's bytes.
+type Described = ((u32, u32), HashMap<String, Vec<u8>>);
+
+#[pyclass(frozen, module = "quipdb._native")]
+pub struct Describer {
+    pub schema: Schema,
+    describer: quipdb::Describer,
+}
+
+impl Describer {
+    pub fn of(schema: Schema) -> Describer {
+        Describer { describer: quipdb::Describer::new(&schema), schema }
+    }
+}
+
+#[pymethods]
+impl Describer {
+    #[new]
+    fn new(levels: u8, features: Vec<String>, lines: Option<usize>) -> PyResult<Describer> {
+        let schema = || {
+            let features = features.iter().map(|spec| spec.parse()).collect::<Result<Vec<_>>>()?;
+            lines.into_iter().try_fold(Schema::new(levels, features)?, Schema::with_lines)
+        };
+        schema().map(Describer::of).map_err(raise)
+    }
+
+    /// The levels, the features, the fixed number of lines, and the default feature's name.
+    fn schema(&self) -> (u8, Vec<FeatureRow>, Option<usize>, &str) {
+        let row = |spec: &FeatureSpec| {
+            let (levels, range) = (spec.levels().into_inner(), spec.range().map(|range| range.into_inner()));
+            let nodes = spec.nodes().map(|node| node.to_string()).collect();
+            (spec.name().to_owned(), spec.dims(), levels, range, nodes)
+        };
+        let schema = &self.schema;
+        let features = schema.features().iter().map(row).collect();
+        (schema.levels(), features, schema.lines(), schema.default_feature().name())
+    }
+
+    fn describe(&self, py: Python, picture: Picture) -> PyResult<Described> {
+        let entry = brief(py, || picture.with(|picture| self.describer.entry("", &picture)))?;
+        Ok(((entry.record.width, entry.record.height), features(&entry.descriptor)))
+    }
+
+    /// What `Writer.add_readings` takes for a file.
+    fn read(&self, py: Python, path: PathBuf, options: &AddOptions) -> Vec<u8> {
+        py.detach(|| self.describer.read(path, &options.0).to_bytes())
+    }
+
+    fn quantise(&self, feature: &str, array: Array) -> PyResult<Vec<u8>> {
+        self.schema.feature(feature).and_then(|spec| array.quantise(spec)).map_err(raise)
+    }
+
+    /// The number that each byte stands for.
+    fn numbers(&self, feature: &str) -> PyResult<Vec<f64>> {
+        let spec = self.schema.feature(feature).map_err(raise)?;
+        Ok((0..=u8::MAX).map(|byte| spec.dequantise(byte)).collect())
+    }
+}

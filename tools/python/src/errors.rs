@@ -1,0 +1,41 @@
+//! The library's errors as Python exceptions.
+
+use pyo3::exceptions::{PyFileNotFoundError, PyKeyError, PyOSError, PyValueError};
+use pyo3::prelude::*;
+use quipdb::Error;
+
+pub mod exceptions {
+    pyo3::import_exception!(quipdb._errors, Error);
+    pyo3::import_exception!(quipdb._errors, DamagedError);
+    pyo3::import_exception!(quipdb._errors, LockedError);
+    pyo3::import_exception!(quipdb._errors, MustReopenError);
+    pyo3::import_exception!(quipdb._errors, NewerFormatError);
+    pyo3::import_exception!(quipdb._errors, NotADatabaseError);
+    pyo3::import_exception!(quipdb._errors, PictureError);
+    pyo3::import_exception!(quipdb._errors, UnsupportedFormatError);
+}
+
+pub fn raise(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Invalid(_) => PyValueError::new_err(message),
+        Error::UnknownKey(key) => PyKeyError::new_err(key),
+        Error::Unreadable(_) => exceptions::PictureError::new_err(message),
+        Error::Unsupported(_) => exceptions::UnsupportedFormatError::new_err(message),
+        Error::NoDatabase(_) => PyFileNotFoundError::new_err(message),
+        Error::NotADatabase(_) => exceptions::NotADatabaseError::new_err(message),
+        Error::Locked(_) => exceptions::LockedError::new_err(message),
+        Error::NewerFormat { .. } => exceptions::NewerFormatError::new_err(message),
+        Error::Damaged { .. } => exceptions::DamagedError::new_err(message),
+        Error::MustReopen(_) => exceptions::MustReopenError::new_err(message),
+        Error::Io { path, cause } => match cause.raw_os_error() {
+            // Given the number, Python picks the subclass, such as `PermissionError`.
+            Some(number) if cfg!(unix) => {
+                let reason = cause.to_string().replace(&format!(" (os error {number})"), "");
+                PyOSError::new_err((number, reason, path.into_os_string()))
+            }
+            _ => std::io::Error::new(cause.kind(), message).into(),
+        },
+        _ => exceptions::Error::new_err(message),
+    }
+}

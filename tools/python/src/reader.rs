@@ -1,0 +1,224 @@
+//! Reading one commit, and checking or salvaging a whole database.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+use numpy::PyArray3;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use quipdb::{DuplicateOptions, Error, Match, Result, Snapshot};
+use rayon::prelude::*;
+
+use crate::arrays::Array;
+use crate::convert::{self, Name, to_python};
+use crate::describer::Describer;
+use crate::errors::raise;
+use crate::job::{Link, abandonable, brief, long};
+use crate::query::{Asked, Found, Query, Settings};
+
+type Tuples<'py> = Vec<Bound<'py, PyTuple>>;
+
+#[pyclass(frozen, module = "quipdb._native")]
+pub struct Reader(pub Snapshot);
+
+impl Reader {
+    /// Runs a batch on every thread. It ends at a query that fails, and gives that one's position.
+    fn batch(
+        &self,
+        link: &Link,
+        asked: &Asked,
+        queries: impl IndexedParallelIterator<Item = impl std::borrow::Borrow<Query>>,
+    ) -> Result<Result<Vec<Vec<Match>>, (usize, Error)>> {
+        drop(asked.apply(quipdb::Query::paint([]))?);
+        let answers = queries.enumerate().map(|(position, query)| {
+            let search = || query.borrow().run(asked, |query| self.0.search(query));
+            if link.is_stopped() { Err(Error::Interrupted) } else { search() }
+                .map_err(|error| (position, error))
+        });
+        Ok(answers.collect())
+    }
+}
+
+fn found(py: Python, outcome: Result<Vec<Vec<Match>>, (usize, Error)>) -> PyResult<Found> {
+    outcome.map(Found).or_else(|(position, error)| {
+        let error = raise(error);
+        error.value(py).call_method1("add_note", (format!("in query {position} of the batch"),))?;
+        Err(error)
+    })
+}
+
+#[pymethods]
+impl Reader {
+    #[new]
+    fn new(py: Python, path: PathBuf) -> PyResult<Reader> {
+        brief(py, || Snapshot::open(path)).map(Reader)
+    }
+
+    /// The latest commit, unless this is it.
+    fn newer(&self, py: Python) -> PyResult<Option<Reader>> {
+        let mut snapshot = self.0.clone();
+        Ok(brief(py, || snapshot.refresh())?.then_some(Reader(snapshot)))
+    }
+
+    fn path(&self) -> &OsStr {
+        self.0.path().as_os_str()
+    }
+
+    fn describer(&self) -> Describer {
+        Describer::of(self.0.schema().clone())
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn record<'py>(&self, py: Python<'py>, key: Name) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let record = brief(py, || convert::lookup(&self.0, &key.0))?;
+        record.map(|record| convert::record(py, &record)).transpose()
+    }
+
+    fn features(&self, py: Python, key: Name) -> PyResult<Option<HashMap<String, Vec<u8>>>> {
+        let entry = brief(py, || self.0.get(convert::resolve(&self.0, key.0)?))?;
+        Ok(entry.map(|entry| convert::features(&entry.descriptor)))
+    }
+
+    /// Up to `count` records past a key: as tuples, or else only their keys.
+    fn page<'py>(
+        &self,
+        py: Python<'py>,
+        prefix: Option<Name>,
+        after: Name,
+        count: usize,
+        whole: bool,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let records: Vec<_> = brief(py, || {
+            let prefix = convert::prefixes(&self.0, prefix.as_slice())?.pop();
+            self.0.list_after(prefix.as_ref(), after.0.as_bytes()).take(count).collect()
+        })?;
+        let item = |record| match whole {
+            true => convert::record(py, record).map(Bound::into_any),
+            false => convert::text(py, &record.key).map(Bound::into_any),
+        };
+        records.iter().map(item).collect()
+    }
+
+    fn failures(&self, py: Python) -> PyResult<Vec<(Name, String)>> {
+        let failures = brief(py, || self.0.failures())?;
+        Ok(failures.into_iter().map(|(key, failure)| (Name(key), failure.problem)).collect())
+    }
+
+    fn search<'py>(
+        &self,
+        py: Python<'py>,
+        query: &Query,
+        settings: Settings,
+        prefixes: Vec<Name>,
+    ) -> PyResult<Tuples<'py>> {
+        let search = || query.run(&Asked::new(&self.0, &settings, &prefixes)?, |query| self.0.search(query));
+        convert::matches(py, &brief(py, search)?)
+    }
+
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        query: &Query,
+        settings: Settings,
+        prefixes: Vec<Name>,
+    ) -> PyResult<(Tuples<'py>, Bound<'py, PyAny>)> {
+        let explain =
+            || query.run(&Asked::new(&self.0, &settings, &prefixes)?, |query| self.0.explain(query));
+        let (matches, explanation) = brief(py, explain)?;
+        Ok((convert::matches(py, &matches)?, to_python(py, &explanation)?))
+    }
+
+    fn search_many(
+        &self,
+        py: Python,
+        queries: Vec<Py<Query>>,
+        settings: Settings,
+        prefixes: Vec<Name>,
+        threads: usize,
+    ) -> PyResult<Found> {
+        let outcome = long(py, threads, None, |link| {
+            self.batch(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.par_iter().map(Py::get))
+        });
+        found(py, outcome?)
+    }
+
+    fn search_rows(
+        &self,
+        py: Python,
+        rows: (String, Array),
+        settings: Settings,
+        prefixes: Vec<Name>,
+        threads: usize,
+    ) -> PyResult<Found> {
+        let (feature, rows) = (&rows.0, rows.1.rows()?);
+        let outcome = long(py, threads, None, |link| {
+            let queries: Vec<_> =
+                rows.queries(self.0.schema().feature(feature)?)?.map(Query::ready).collect();
+            self.batch(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.into_par_iter())
+        });
+        found(py, outcome?)
+    }
+
+    fn duplicates<'py>(
+        &self,
+        prefixes: Vec<Name>,
+        preferred: Vec<Name>,
+        kinds: (bool, bool, bool),
+        threads: usize,
+        observer: &Bound<'py, PyAny>,
+    ) -> PyResult<Tuples<'py>> {
+        let (identical, crop, transforms) = kinds;
+        let groups = long(observer.py(), threads, Some(observer), |link| {
+            let link = link.clone();
+            let mut options = DuplicateOptions::new().observer(move |event| link.grouping(event));
+            options =
+                convert::prefixes(&self.0, &prefixes)?.into_iter().fold(options, DuplicateOptions::prefix);
+            options =
+                convert::prefixes(&self.0, &preferred)?.into_iter().fold(options, DuplicateOptions::prefer);
+            options = if identical { options.identical() } else { options };
+            options = if crop { options.crop() } else { options };
+            self.0.duplicates(&if transforms { options } else { options.no_transforms() })
+        })?;
+        groups.iter().map(|group| convert::group(observer.py(), group)).collect()
+    }
+
+    fn export<'py>(
+        &self,
+        py: Python<'py>,
+        feature: String,
+    ) -> PyResult<(Vec<Name>, Bound<'py, PyArray3<u8>>)> {
+        let snapshot = self.0.clone();
+        let (keys, array) = abandonable(py, move || snapshot.export(&feature))?;
+        Ok((keys.into_iter().map(Name).collect(), PyArray3::from_owned_array(py, array)))
+    }
+
+    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &brief(py, || self.0.stats())?)
+    }
+
+    fn lines<'py>(&self, py: Python<'py>, node: &str) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &brief(py, || self.0.line_stats(node.parse()?))?)
+    }
+}
+
+fn faults(faults: Vec<quipdb::Fault>) -> Vec<(Name, String)> {
+    faults.into_iter().map(|fault| (Name(fault.file), fault.problem)).collect()
+}
+
+#[pyfunction]
+pub fn verify(py: Python, path: PathBuf) -> PyResult<Vec<(Name, String)>> {
+    abandonable(py, || quipdb::verify(path)).map(faults)
+}
+
+/// The images saved, the rows lost, and the damaged files.
+type Salvaged = (usize, usize, Vec<(Name, String)>);
+
+#[pyfunction]
+pub fn salvage(py: Python, source: PathBuf, target: PathBuf) -> PyResult<Salvaged> {
+    let report = long(py, 0, None, |_| quipdb::salvage(source, target))?;
+    Ok((report.saved, report.lost, faults(report.faults)))
+}

@@ -1,0 +1,285 @@
+//! Changing a database.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{mem, process};
+
+use parking_lot::RwLock;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyTuple;
+use quipdb::{Database, Entry, Error, Import, Options, Reading, Result};
+
+use crate::arrays::Array;
+use crate::convert::{self, Features, Name, to_python, typed};
+use crate::describer::{Describer, Picture};
+use crate::errors::{exceptions, raise};
+use crate::job::{brief, long};
+use crate::reader::Reader;
+
+#[pyclass(frozen, module = "quipdb._native")]
+pub struct AddOptions(pub quipdb::AddOptions);
+
+#[pymethods]
+impl AddOptions {
+    #[new]
+    #[pyo3(signature = (*, prune=false, force=false, retry=false, hidden=false, exclude=Vec::new(), max_megapixels=None))]
+    fn new(
+        prune: bool,
+        force: bool,
+        retry: bool,
+        hidden: bool,
+        exclude: Vec<String>,
+        max_megapixels: Option<u32>,
+    ) -> AddOptions {
+        let options = quipdb::AddOptions::new().prune(prune).force(force).retry(retry).hidden(hidden);
+        let options = exclude.into_iter().fold(options, quipdb::AddOptions::exclude);
+        AddOptions(max_megapixels.into_iter().fold(options, quipdb::AddOptions::max_megapixels))
+    }
+
+    fn select(&self, py: Python, root: OsString, paths: Vec<OsString>) -> PyResult<Vec<OsString>> {
+        brief(py, || self.0.select(root, paths))
+    }
+}
+
+#[pyclass(frozen, module = "quipdb._native")]
+pub struct Writer {
+    /// `None` once closed. Each call holds a reference, so closing never pulls it from under one.
+    database: RwLock<Option<Arc<Database>>>,
+    /// The process that opened it. A forked one shares its lock, but not its threads or its changes.
+    process: u32,
+}
+
+impl Writer {
+    fn open(&self) -> PyResult<Arc<Database>> {
+        self.database.read().clone().ok_or_else(|| PyValueError::new_err("the database is closed"))
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.process != process::id()
+    }
+
+    fn own(&self) -> PyResult<Arc<Database>> {
+        if self.is_inherited() {
+            return Err(exceptions::LockedError::new_err(
+                "only the process that opened a database can change it",
+            ));
+        }
+        self.open()
+    }
+
+    /// Lets go of the database. In a forked process it is leaked, since a drop would unlock the parent's.
+    fn take(&self) -> Option<Arc<Database>> {
+        let database = self.database.write().take();
+        if self.is_inherited() {
+            mem::forget(database);
+            return None;
+        }
+        database
+    }
+
+    fn change<T: Send>(&self, py: Python, change: impl FnOnce(&Database) -> Result<T> + Send) -> PyResult<T> {
+        let database = self.own()?;
+        brief(py, move || change(&database))
+    }
+
+    fn ingest<T: Send>(
+        &self,
+        options: &AddOptions,
+        threads: usize,
+        observer: &Bound<PyAny>,
+        run: impl FnOnce(&Database, &quipdb::AddOptions) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let database = self.own()?;
+        long(observer.py(), threads, Some(observer), move |link| {
+            let link = link.clone();
+            run(&database, &options.0.clone().observer(move |event| link.adding(event)))
+        })
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        drop(self.take());
+    }
+}
+
+#[pymethods]
+impl Writer {
+    #[new]
+    fn new(py: Python, path: PathBuf, create: bool, describer: Option<&Describer>) -> PyResult<Writer> {
+        let schema = describer.map(|describer| describer.schema.clone());
+        let options = schema.into_iter().fold(Options::new().create(create), Options::schema);
+        let database = brief(py, || options.open(path))?;
+        Ok(Writer { database: RwLock::new(Some(Arc::new(database))), process: process::id() })
+    }
+
+    fn is_closed(&self) -> bool {
+        self.database.read().is_none()
+    }
+
+    fn close(&self, py: Python, settle: bool) -> PyResult<()> {
+        let Some(database) = self.take() else { return Ok(()) };
+        long(py, 0, None, move |link| {
+            database.commit()?;
+            match database.settle_until(|| !settle || link.is_stopped()) {
+                Ok(()) | Err(Error::Interrupted) => {}
+                Err(cause) => {
+                    tracing::warn!("maintenance failed, so searches may be slower for now: {cause}")
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn reader(&self) -> PyResult<Reader> {
+        Ok(Reader(self.open()?.snapshot()))
+    }
+
+    fn commit(&self, py: Python) -> PyResult<()> {
+        self.change(py, Database::commit)
+    }
+
+    fn insert(
+        &self,
+        py: Python,
+        key: Name,
+        size: (u32, u32),
+        features: Features,
+        value: Option<PyBackedBytes>,
+    ) -> PyResult<()> {
+        let mut entry = Entry::new(key.0, convert::descriptor(features));
+        (entry.record.width, entry.record.height) = size;
+        entry.record.value = value.map(|value| value.to_vec());
+        self.change(py, |database| database.insert(entry))
+    }
+
+    fn insert_unless_copy<'py>(
+        &self,
+        py: Python<'py>,
+        key: Name,
+        picture: Picture,
+        value: Option<PyBackedBytes>,
+    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
+        let value = value.map(|value| value.to_vec());
+        let copy = self.change(py, |database| {
+            picture.with(|picture| database.insert_unless_copy(key.0, &picture, value))
+        })?;
+        copy.map(|copy| convert::found(py, &copy)).transpose()
+    }
+
+    // The next three try the key as it is first, since a snapshot lacks one that is not committed yet.
+
+    fn set_value(&self, py: Python, key: Name, value: Option<PyBackedBytes>) -> PyResult<bool> {
+        self.change(py, |database| {
+            let set = |key| database.set_value(key, value.as_deref().map(<[u8]>::to_vec));
+            Ok(set(key.0.clone())? || set(convert::resolve(&database.snapshot(), key.0)?)?)
+        })
+    }
+
+    fn remove(&self, py: Python, key: Name) -> PyResult<bool> {
+        self.change(py, |database| {
+            Ok(database.remove(&key.0)? || database.remove(convert::resolve(&database.snapshot(), key.0)?)?)
+        })
+    }
+
+    fn rename(&self, py: Python, old: Name, new: Name) -> PyResult<bool> {
+        self.change(py, |database| {
+            let rename = |old| database.rename(old, &new.0);
+            Ok(rename(old.0.clone())? || rename(convert::resolve(&database.snapshot(), old.0)?)?)
+        })
+    }
+
+    fn remove_prefix(&self, py: Python, prefix: Name) -> PyResult<usize> {
+        self.change(py, |database| {
+            // What a prefix means depends on the keys, so those that are pending must be seen.
+            database.commit()?;
+            database.remove_prefix(&database.snapshot().resolve_prefix(typed(&prefix))?)
+        })
+    }
+
+    fn rename_prefix(&self, py: Python, old: Name, new: Name) -> PyResult<usize> {
+        self.change(py, |database| {
+            database.commit()?;
+            let (old, new) = database.snapshot().resolve_rename(typed(&old), typed(&new))?;
+            database.rename_prefix(&old, &new)
+        })
+    }
+
+    // The observer of the next four is told every count, as part of a commit.
+
+    fn add(
+        &self,
+        paths: Vec<PathBuf>,
+        options: &AddOptions,
+        threads: usize,
+        observer: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        self.ingest(options, threads, observer, |database, options| database.add(paths, options).map(drop))
+    }
+
+    fn watch(
+        &self,
+        paths: Vec<PathBuf>,
+        options: &AddOptions,
+        threads: usize,
+        observer: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        self.ingest(options, threads, observer, |database, options| database.watch(paths, options).map(drop))
+    }
+
+    /// The files that are left to read.
+    fn begin_add(
+        &self,
+        paths: Vec<PathBuf>,
+        options: &AddOptions,
+        observer: &Bound<PyAny>,
+    ) -> PyResult<Vec<OsString>> {
+        let (_, unread) =
+            self.ingest(options, 0, observer, |database, options| database.begin_add(paths, options))?;
+        Ok(unread.into_iter().map(PathBuf::into_os_string).collect())
+    }
+
+    fn add_readings(
+        &self,
+        readings: Vec<PyBackedBytes>,
+        options: &AddOptions,
+        observer: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        let readings = readings.iter().map(|bytes| Reading::from_bytes(bytes));
+        let readings = readings.collect::<Result<Vec<_>>>().map_err(raise)?;
+        self.ingest(options, 1, observer, |database, options| {
+            database.add_readings(readings, options).map(drop)
+        })
+    }
+
+    fn import_rows<'py>(
+        &self,
+        py: Python<'py>,
+        feature: String,
+        array: Array,
+        keys: Option<Vec<Name>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let keys = keys.map(|keys| keys.into_iter().map(|key| key.0).collect());
+        let import = keys.into_iter().fold(Import::new(array.rows()?).feature(feature), Import::keys);
+        let database = self.own()?;
+        to_python(py, &long(py, 0, None, move |_| database.import(&import))?)
+    }
+
+    fn merge<'py>(&self, py: Python<'py>, other: &Reader) -> PyResult<Bound<'py, PyAny>> {
+        let database = self.own()?;
+        to_python(py, &long(py, 0, None, move |_| database.merge(&other.0))?)
+    }
+
+    fn settle(&self, py: Python, threads: usize) -> PyResult<()> {
+        let database = self.own()?;
+        long(py, threads, None, move |link| database.settle_until(|| link.is_stopped()))
+    }
+
+    fn compact(&self, py: Python, threads: usize) -> PyResult<()> {
+        let database = self.own()?;
+        long(py, threads, None, move |link| database.compact_until(|| link.is_stopped()))
+    }
+}
