@@ -9,12 +9,8 @@ timed by `benches/search.rs`, on the same queries and in turns, and the quietest
 
 import argparse
 import json
-import os
 import shutil
-import statistics
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -22,10 +18,9 @@ from typing import Any
 
 import numpy as np
 import quipdb
+from common import DATA, descriptors, rust_bench, seconds
 from numpy.typing import NDArray
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("QUIPDB_DATA", ROOT.parent / "shared" / "data"))
 ALLOWED_SECONDS, ALLOWED_SHARE = 20e-6, 0.10
 
 Job = Callable[[], object]
@@ -46,12 +41,6 @@ QUERIES: dict[str, quipdb.SearchSettings] = {
 }
 
 
-def seconds(job: Job) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
-
-
 def each(jobs: Sequence[Job]) -> float:
     """The mean time of one, on the median of three passes after one to warm up, as in Rust."""
 
@@ -59,17 +48,12 @@ def each(jobs: Sequence[Job]) -> float:
         for job in jobs:
             job()
 
-    return statistics.median([seconds(run) for _ in range(4)][1:]) / len(jobs)
+    run()
+    return seconds(run, 3) / len(jobs)
 
 
 def report(**fields: object) -> None:
     print(json.dumps(fields), flush=True)
-
-
-def rust_benchmark(profile: str) -> str:
-    build = ["cargo", "bench", "--bench", "search", "--no-run", "--message-format=json", "--profile", profile]
-    messages = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
-    return next(str(built["executable"]) for built in messages if built.get("executable"))
 
 
 def example(name: str, position: int, row: NDArray[np.uint8], images: int) -> dict[str, Any]:
@@ -80,12 +64,11 @@ def example(name: str, position: int, row: NDArray[np.uint8], images: int) -> di
     return {"descriptor": row}
 
 
-def compare(db: quipdb.Snapshot, name: str, unseen: NDArray[np.uint8], rust: str, turns: int) -> None:
-    environment = {**os.environ, "QUIPDB_DB": str(db.path), "QUIPDB_DATA": str(DATA)}
+def compare(db: quipdb.Snapshot, name: str, unseen: NDArray[np.uint8], turns: int) -> None:
     jobs = [partial(db.search, **example(name, *row, len(db)), **QUERIES[name]) for row in enumerate(unseen)]
     pairs = []
     for _ in range(turns):
-        line = json.loads(subprocess.check_output([rust, str(len(db)), "colour", name], env=environment))
+        [line] = rust_bench("search", len(db), "colour", name, database=db.path)
         pairs.append((line["seconds"], each(jobs[: line["queries"]]), line["queries"]))
     # Rust times as many queries as fit a second, so only the two times of one turn are of the same ones.
     native, python, count = min(pairs, key=lambda pair: pair[0] + pair[1])
@@ -146,13 +129,11 @@ def main() -> None:
     parser.add_argument("database", type=Path)
     parser.add_argument("names", nargs="*", help="the queries and operations to time; all by default")
     parser.add_argument("--turns", type=int, default=2)
-    parser.add_argument("--profile", default="bench", help="cargo's, to match that of the installed package")
     arguments = parser.parse_args()
-    db, unseen = quipdb.open(arguments.database, readonly=True), np.load(DATA / "descriptors" / "queries.npy")
-    if queries := [name for name in QUERIES if name in (arguments.names or QUERIES)]:
-        rust = rust_benchmark(arguments.profile)
-        for name in queries:
-            compare(db, name, unseen, rust, arguments.turns)
+    db, unseen = quipdb.open(arguments.database, readonly=True), descriptors("queries")
+    for name in QUERIES:
+        if name in (arguments.names or QUERIES):
+            compare(db, name, unseen, arguments.turns)
     if arguments.names and set(arguments.names) <= set(QUERIES):
         return
     with tempfile.TemporaryDirectory() as folder:

@@ -14,7 +14,7 @@ use crate::errors::raise;
 use crate::job::brief;
 use crate::writer::AddOptions;
 
-/// A file is read only when it is used, so a batch holds one for each thread.
+/// A file is read only when it is used, so a batch holds few at a time.
 #[pyclass(frozen, module = "quipdb._native", from_py_object)]
 #[derive(Clone)]
 pub struct Picture(Source);
@@ -26,19 +26,26 @@ enum Source {
 }
 
 impl Picture {
-    /// Calls `work` with the picture, and names the file in what it says is wrong with it.
-    pub fn with<T>(&self, work: impl FnOnce(quipdb::Picture) -> Result<T>) -> Result<T> {
+    pub fn open(&self) -> Result<quipdb::Picture> {
         match &self.0 {
-            Source::Memory(picture) => work(picture.clone()),
-            Source::File(path) => quipdb::Picture::open(path).and_then(work).map_err(|error| {
-                let named = |cause| format!("{}: {cause}", Key::from(path.as_path()));
-                match error {
-                    Error::Unreadable(cause) => Error::Unreadable(named(cause)),
-                    Error::Unsupported(cause) => Error::Unsupported(named(cause)),
-                    other => other,
-                }
-            }),
+            Source::Memory(picture) => Ok(picture.clone()),
+            Source::File(path) => quipdb::Picture::open(path),
         }
+    }
+
+    /// Names the file, in an error that says what is wrong with it.
+    pub fn blame(&self, error: Error) -> Error {
+        let Source::File(path) = &self.0 else { return error };
+        let named = |cause| format!("{}: {cause}", Key::from(path.as_path()));
+        match error {
+            Error::Unreadable(cause) => Error::Unreadable(named(cause)),
+            Error::Unsupported(cause) => Error::Unsupported(named(cause)),
+            other => other,
+        }
+    }
+
+    pub fn with<T>(&self, work: impl FnOnce(quipdb::Picture) -> Result<T>) -> Result<T> {
+        self.open().and_then(work).map_err(|error| self.blame(error))
     }
 }
 

@@ -3,6 +3,7 @@
 //! The package's Python files turn what users pass into these types, and these into results.
 
 mod arrays;
+mod batch;
 mod convert;
 mod describer;
 mod errors;
@@ -15,9 +16,11 @@ mod writer;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use super::batch::Found;
+    #[pymodule_export]
     use super::describer::{Describer, Picture, is_picture};
     #[pymodule_export]
-    use super::query::{Found, Query};
+    use super::query::Query;
     #[pymodule_export]
     use super::reader::{Reader, salvage, verify};
     #[pymodule_export]

@@ -1,11 +1,8 @@
-//! Queries going in, and a batch's matches coming out.
+//! A query's example and settings.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
-use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use pyo3::types::{PyString, PyTuple};
-use quipdb::{Key, Match, Prefix, Result, Snapshot};
+use quipdb::{Error, Key, Prefix, Result, Snapshot};
 
 use crate::convert::{self, Features, Name};
 use crate::describer::Picture;
@@ -13,9 +10,9 @@ use crate::errors::raise;
 
 /// A query's example. A file is opened, and a key resolved, when the query runs.
 #[pyclass(frozen, module = "quipdb._native")]
-pub struct Query(pub Example);
+pub struct Query(Example);
 
-pub enum Example {
+enum Example {
     Picture(Picture),
     Key(Key),
     Ready(Box<quipdb::Query>),
@@ -26,14 +23,25 @@ impl Query {
         Query(Example::Ready(Box::new(query)))
     }
 
+    pub fn build(&self, asked: &Asked) -> Result<quipdb::Query> {
+        asked.apply(match &self.0 {
+            Example::Picture(picture) => quipdb::Query::picture(picture.open()?),
+            Example::Key(key) => quipdb::Query::key(convert::resolve(asked.snapshot, key.clone())?),
+            Example::Ready(query) => (**query).clone(),
+        })
+    }
+
+    pub fn as_picture(&self) -> Option<&Picture> {
+        if let Example::Picture(picture) = &self.0 { Some(picture) } else { None }
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        self.as_picture().into_iter().fold(error, |error, picture| picture.blame(error))
+    }
+
     /// Calls `search` with the whole query.
     pub fn run<T>(&self, asked: &Asked, search: impl FnOnce(&quipdb::Query) -> Result<T>) -> Result<T> {
-        let finish = |query| search(&asked.apply(query)?);
-        match &self.0 {
-            Example::Picture(picture) => picture.with(|picture| finish(quipdb::Query::picture(picture))),
-            Example::Key(key) => finish(quipdb::Query::key(convert::resolve(asked.snapshot, key.clone())?)),
-            Example::Ready(query) => finish((**query).clone()),
-        }
+        self.build(asked).and_then(|query| search(&query)).map_err(|error| self.blame(error))
     }
 }
 
@@ -71,7 +79,7 @@ pub type Settings = Vec<(PyBackedStr, PyBackedStr)>;
 
 /// All of a query but its example.
 pub struct Asked<'a> {
-    snapshot: &'a Snapshot,
+    pub snapshot: &'a Snapshot,
     settings: &'a Settings,
     prefixes: Vec<Prefix>,
 }
@@ -81,46 +89,8 @@ impl<'a> Asked<'a> {
         Ok(Asked { snapshot, settings, prefixes: convert::prefixes(snapshot, prefixes)? })
     }
 
-    pub fn apply(&self, query: quipdb::Query) -> Result<quipdb::Query> {
+    fn apply(&self, query: quipdb::Query) -> Result<quipdb::Query> {
         let query = self.prefixes.iter().cloned().fold(query, quipdb::Query::prefix);
         self.settings.iter().try_fold(query, |query, (name, value)| query.set(name, value))
-    }
-}
-
-/// The matches of a batch. Each column has those of all the queries, one query after another.
-#[pyclass(frozen, module = "quipdb._native")]
-pub struct Found(pub Vec<Vec<Match>>);
-
-impl Found {
-    fn all(&self) -> impl Iterator<Item = &Match> {
-        self.0.iter().flatten()
-    }
-}
-
-#[pymethods]
-impl Found {
-    fn matches<'py>(&self, py: Python<'py>, query: usize) -> PyResult<Vec<Bound<'py, PyTuple>>> {
-        convert::matches(py, self.0.get(query).ok_or_else(|| PyIndexError::new_err(query))?)
-    }
-
-    fn counts<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        PyArray1::from_iter(py, self.0.iter().map(|matches| matches.len() as i64))
-    }
-
-    fn keys<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
-        self.all().map(|found| convert::text(py, &found.record.key)).collect()
-    }
-
-    fn distances<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        PyArray1::from_iter(py, self.all().map(|found| found.distance))
-    }
-
-    fn boxes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let sides = self.all().flat_map(|found| <[f64; 4]>::from(convert::rect(found.rect)));
-        PyArray1::from_iter(py, sides).reshape([self.all().count(), 4])
-    }
-
-    fn transforms<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyString>> {
-        self.all().map(|found| PyString::intern(py, &found.transform.to_string())).collect()
     }
 }

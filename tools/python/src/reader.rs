@@ -7,46 +7,19 @@ use std::path::PathBuf;
 use numpy::PyArray3;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use quipdb::{DuplicateOptions, Error, Match, Result, Snapshot};
-use rayon::prelude::*;
+use quipdb::{DuplicateOptions, Snapshot};
 
 use crate::arrays::Array;
+use crate::batch::{self, Found};
 use crate::convert::{self, Name, to_python};
 use crate::describer::Describer;
-use crate::errors::raise;
-use crate::job::{Link, abandonable, brief, long};
-use crate::query::{Asked, Found, Query, Settings};
+use crate::job::{abandonable, brief, long};
+use crate::query::{Asked, Query, Settings};
 
 type Tuples<'py> = Vec<Bound<'py, PyTuple>>;
 
 #[pyclass(frozen, module = "quipdb._native")]
 pub struct Reader(pub Snapshot);
-
-impl Reader {
-    /// Runs a batch on every thread. It ends at a query that fails, and gives that one's position.
-    fn batch(
-        &self,
-        link: &Link,
-        asked: &Asked,
-        queries: impl IndexedParallelIterator<Item = impl std::borrow::Borrow<Query>>,
-    ) -> Result<Result<Vec<Vec<Match>>, (usize, Error)>> {
-        drop(asked.apply(quipdb::Query::paint([]))?);
-        let answers = queries.enumerate().map(|(position, query)| {
-            let search = || query.borrow().run(asked, |query| self.0.search(query));
-            if link.is_stopped() { Err(Error::Interrupted) } else { search() }
-                .map_err(|error| (position, error))
-        });
-        Ok(answers.collect())
-    }
-}
-
-fn found(py: Python, outcome: Result<Vec<Vec<Match>>, (usize, Error)>) -> PyResult<Found> {
-    outcome.map(Found).or_else(|(position, error)| {
-        let error = raise(error);
-        error.value(py).call_method1("add_note", (format!("in query {position} of the batch"),))?;
-        Err(error)
-    })
-}
 
 #[pymethods]
 impl Reader {
@@ -141,9 +114,9 @@ impl Reader {
         threads: usize,
     ) -> PyResult<Found> {
         let outcome = long(py, threads, None, |link| {
-            self.batch(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.par_iter().map(Py::get))
+            Ok(batch::search(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.iter().map(Py::get)))
         });
-        found(py, outcome?)
+        Found::new(py, outcome?)
     }
 
     fn search_rows(
@@ -156,11 +129,10 @@ impl Reader {
     ) -> PyResult<Found> {
         let (feature, rows) = (&rows.0, rows.1.rows()?);
         let outcome = long(py, threads, None, |link| {
-            let queries: Vec<_> =
-                rows.queries(self.0.schema().feature(feature)?)?.map(Query::ready).collect();
-            self.batch(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.into_par_iter())
+            let queries = rows.queries(self.0.schema().feature(feature)?)?.map(Query::ready);
+            Ok(batch::search(link, &Asked::new(&self.0, &settings, &prefixes)?, queries))
         });
-        found(py, outcome?)
+        Found::new(py, outcome?)
     }
 
     fn duplicates<'py>(
