@@ -57,10 +57,7 @@ impl Photos {
         assert_eq!(best.len(), self.originals.len());
         let is_right =
             |(number, found): &(usize, Value)| self.is_original(*number, found) && is_placed(*number, found);
-        let misses: Vec<_> =
-            best.into_iter().enumerate().filter(|best| !is_right(best)).map(|(_, found)| found).collect();
-        println!("search{options}: {} misses in {}", misses.len(), self.originals.len());
-        misses
+        best.into_iter().enumerate().filter(|best| !is_right(best)).map(|(_, found)| found).collect()
     }
 }
 
@@ -95,11 +92,8 @@ fn a_cut_out_quadrant_finds_its_source_and_its_place() {
         let (x, y) = corner(number);
         found["box"] == json!([f64::from(x) / 2.0, f64::from(y) / 2.0, 0.5, 0.5])
     };
-    let misses = photos.misses(" --sub-image --level 1", is_placed);
-    assert!(misses.is_empty(), "{misses:#?}");
-    // A leaf is compared by one vector alone, so now and then one of the 23,200 is nearer by chance.
     let misses = photos.misses(" --sub-image", is_placed);
-    assert!(misses.len() < 1450 / 25 && misses.iter().all(|miss| miss["box"][2] == 0.25), "{misses:#?}");
+    assert!(misses.is_empty(), "{misses:#?}");
 }
 
 #[test]
