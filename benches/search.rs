@@ -91,6 +91,7 @@ fn main() {
     let rows: usize = arguments.first().map_or(1_000_000, |rows| rows.parse().unwrap());
     let set_name = arguments.get(1).map_or("colour", String::as_str);
     let wanted = |name: &str| arguments.len() <= 2 || arguments[2..].iter().any(|chosen| chosen == name);
+    let budget = std::time::Duration::from_millis(if arguments.len() <= 2 { 200 } else { 1000 });
     let (base, unseen, folder) = (descriptors("base"), descriptors("queries"), tempfile::tempdir().unwrap());
     let (schema, describe) = set(set_name, &base);
     let snapshot = match std::env::var_os("QUIPDB_DB") {
@@ -114,7 +115,7 @@ fn main() {
         let queries: Vec<_> = (0..unseen.len()).map(|position| query(position).unwrap()).collect();
         // Not every query suits every set, as paint does not an embedding.
         if snapshot.search(&queries[0]).is_ok() {
-            let (seconds, count) = time(&queries, |query| snapshot.search(query).unwrap());
+            let (seconds, count) = time(&queries, budget, |query| snapshot.search(query).unwrap());
             let sample = &queries[..count.min(100)];
             let explained: Vec<_> = sample.iter().map(|query| snapshot.explain(query).unwrap().1).collect();
             let mean = |of: &dyn Fn(&quipdb::Explanation) -> f64| {
@@ -130,7 +131,7 @@ fn main() {
             );
         }
     }
-    if wanted("batch") {
+    if wanted("batch") && set_name == "colour" {
         let queries: Vec<_> = unseen.iter().map(|own| Query::descriptor(describe(*own))).collect();
         for threads in [1, 2] {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

@@ -69,14 +69,11 @@ pub fn build(
 }
 
 /// The mean seconds for one of `items`, on the median of three passes after one to warm up. A slow
-/// job is timed on as many of the first items as fit a second, which is also returned.
-pub fn time<T, R>(items: &[T], mut job: impl FnMut(&T) -> R) -> (f64, usize) {
+/// job is timed on as many of the first items as fit `budget`, a count that is also returned.
+pub fn time<T, R>(items: &[T], budget: Duration, mut job: impl FnMut(&T) -> R) -> (f64, usize) {
     let start = Instant::now();
     let mut timed = |item| (std::hint::black_box(job(item)), start.elapsed()).1;
-    let count = items
-        .iter()
-        .position(|item| timed(item) > Duration::from_secs(1))
-        .map_or(items.len(), |last| last + 1);
+    let count = items.iter().position(|item| timed(item) > budget).map_or(items.len(), |last| last + 1);
     let mut passes = [(); 3]
         .map(|()| seconds(|| items[..count].iter().for_each(|item| _ = std::hint::black_box(job(item)))));
     passes.sort_by(f64::total_cmp);

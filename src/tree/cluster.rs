@@ -119,7 +119,8 @@ impl<'a, 'v> Clusterer<'a, 'v> {
         }
         let mut next: Vec<usize> =
             lengths.iter().scan(0, |sum, len| Some(std::mem::replace(sum, *sum + len))).collect();
-        for (row, label) in rows.to_vec().into_iter().zip(labels) {
+        let unsorted = rows.to_vec();
+        for (row, label) in unsorted.into_iter().zip(labels) {
             rows[next[usize::from(label)]] = row;
             next[usize::from(label)] += 1;
         }

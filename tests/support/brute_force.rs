@@ -36,6 +36,8 @@ pub struct Fit {
     pub rect: [f64; 4],
 }
 
+type Switch = fn(Query) -> Query;
+
 struct Layout {
     transform: String,
     rect: [f64; 4],
@@ -139,7 +141,7 @@ impl Question {
         query = self.level.iter().fold(query, |query, level| query.level(*level as u8));
         query =
             self.prefix.iter().fold(query, |query, prefix| query.prefix(Prefix::bytes(&**prefix).unwrap()));
-        let switches: [(bool, fn(Query) -> Query); 4] = [
+        let switches: [(bool, Switch); 4] = [
             (self.sub_image, Query::sub_image),
             (self.translate, Query::translate),
             (self.rotate, Query::rotate),

@@ -93,7 +93,8 @@ fn open_within(path: &Path, patience: Duration) -> quipdb::Result<Database> {
 
 /// The database for `--in` when none is named. It tells of private pictures, so only its owner may read it.
 fn cache() -> Result<PathBuf> {
-    let folder = dirs::cache_dir().context("there is no cache folder: give --db DIR")?.join("quipdb");
+    let folders = etcetera::choose_base_strategy().context("there is no cache folder: give --db DIR")?;
+    let folder = etcetera::BaseStrategy::cache_dir(&folders).join("quipdb");
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
