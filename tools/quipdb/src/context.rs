@@ -10,7 +10,7 @@ use quipdb::{Database, Error, Options, Schema, Snapshot};
 use crate::output::Output;
 use crate::{messages, signals};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Context {
     /// The database's folder

@@ -7,6 +7,8 @@ mod messages;
 mod output;
 mod progress;
 mod scope;
+#[cfg(feature = "serve")]
+mod serve;
 mod signals;
 
 use std::process::ExitCode;

@@ -24,6 +24,18 @@ fn written(outcome: io::Result<()>) -> Result<()> {
     })
 }
 
+/// JSON that is safe to show on a terminal.
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    let mut line = serde_json::to_string(value)?;
+    // JSON lets these stand bare, but terminals act on them and some readers split lines at them.
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if line.contains(acts) {
+        let escape = |c: char| if acts(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+        line = line.chars().map(escape).collect();
+    }
+    Ok(line)
+}
+
 /// Buffered standard output. End with [`Output::flush`], so that a failed write is not missed.
 pub struct Output {
     stdout: BufWriter<Stdout>,
@@ -40,14 +52,7 @@ impl Output {
         if !self.json {
             return self.text(text);
         }
-        let mut line = serde_json::to_string(value)?;
-        // JSON lets these stand bare, but terminals act on them and some readers split lines at them.
-        let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if line.contains(acts) {
-            let escape = |c: char| if acts(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
-            line = line.chars().map(escape).collect();
-        }
-        written(writeln!(self.stdout, "{line}"))
+        written(writeln!(self.stdout, "{}", json_line(value)?))
     }
 
     /// A line that is only for people, such as a heading.

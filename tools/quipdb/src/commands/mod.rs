@@ -30,6 +30,9 @@ pub enum Command {
     List(list::Args),
     /// Keep the index in step with folders until stopped
     Watch(watch::Args),
+    /// Serve a web page and an HTTP API for searching
+    #[cfg(feature = "serve")]
+    Serve(crate::serve::Args),
     /// Forget records
     Remove(remove::Args),
     /// Re-key a prefix, as when a drive is mounted elsewhere
@@ -59,6 +62,8 @@ impl Command {
             Command::Search(args) => search::run(*args, context),
             Command::List(args) => list::run(args, context),
             Command::Watch(args) => watch::run(args, context),
+            #[cfg(feature = "serve")]
+            Command::Serve(args) => crate::serve::run(args, context),
             Command::Remove(args) => remove::run(args, context),
             Command::Rename(args) => rename::run(args, context),
             Command::Init(args) => init::run(args, context),

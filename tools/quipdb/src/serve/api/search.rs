@@ -1,0 +1,105 @@
+//! `/api/search`. The library parses the settings, as it does for the command.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use axum::extract::{Request, State};
+use quipdb::{Descriptor, Explanation, Key, Match, Node, Query};
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_RESULTS, uploads};
+use crate::serve::params::Params;
+use crate::serve::refusal::{Answer, Refusal, json};
+use crate::serve::state::{Server, Shared};
+
+const ONE_EXAMPLE: &str = "a search takes one example: key, paint, or the body of a POST";
+
+#[derive(Serialize)]
+struct Found {
+    matches: Vec<Match>,
+    /// The time in the library.
+    seconds: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<Explanation>,
+}
+
+/// An example in JSON. Other fields are ignored, so that an answer of `get` or `describe` will do.
+#[derive(Deserialize)]
+struct Numbers {
+    descriptor: Option<BTreeMap<String, Vec<u8>>>,
+    vectors: Option<BTreeMap<String, Vec<u8>>>,
+}
+
+/// By key or by paint.
+pub async fn stored(State(server): Shared, mut params: Params) -> Answer {
+    let query = match (params.take("key")?, &params.take_all("paint")[..]) {
+        (Some(key), []) => Query::key(Key::from_text(key)),
+        (None, cells @ [_, ..]) => Query::parse_paint(&cells.join(","))?,
+        _ => return Err(Refusal::invalid(ONE_EXAMPLE)),
+    };
+    let lane = if reads_files(&params) { &server.decodes } else { &server.searches };
+    lane.enter()?.run(move || search(&server, query, params)).await
+}
+
+/// By a picture, a descriptor or vectors.
+pub async fn uploaded(State(server): Shared, params: Params, request: Request) -> Answer {
+    if params.peek("key").or(params.peek("paint")).is_some() {
+        return Err(Refusal::invalid(ONE_EXAMPLE));
+    }
+    if uploads::has_type(&request, "application/json") {
+        let lane = if reads_files(&params) { &server.decodes } else { &server.searches };
+        let (place, body) = uploads::receive(lane, request, uploads::MAX_JSON_BYTES).await?;
+        place.run(move || search(&server, from_json(&body)?, params)).await
+    } else {
+        let (place, body) = uploads::picture(&server, request).await?;
+        place.run(move || search(&server, Query::picture(server.picture(body)), params)).await
+    }
+}
+
+fn reads_files(params: &Params) -> bool {
+    params.is_on("crop") || params.is_on("copies")
+}
+
+fn from_json(body: &[u8]) -> Answer<Query> {
+    let malformed = |cause| Refusal::invalid(format!("the body is not a descriptor or vectors: {cause}"));
+    match serde_json::from_slice(body).map_err(malformed)? {
+        Numbers { descriptor: Some(features), vectors: None } => {
+            let with = |descriptor: Descriptor, (name, bytes): (String, _)| descriptor.with(&name, bytes);
+            Ok(Query::descriptor(features.into_iter().fold(Descriptor::new(), with)))
+        }
+        Numbers { descriptor: None, vectors: Some(cells) } => {
+            let cell = |(node, vector): (String, _)| Ok((node.parse::<Node>()?, vector));
+            Ok(Query::vectors(cells.into_iter().map(cell).collect::<Answer<Vec<_>>>()?))
+        }
+        _ => Err(Refusal::invalid("the body needs one of the fields descriptor and vectors")),
+    }
+}
+
+fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
+    let snapshot = server.snapshot()?;
+    let (explain, nearest) = (params.switch("explain")?, params.number("k", 1..=MAX_RESULTS)?);
+    query = params.prefixes("prefix", &snapshot)?.into_iter().fold(query, Query::prefix);
+    let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    params.rest().into_iter().for_each(|(name, value)| settings.entry(name).or_default().push(value));
+    for (name, values) in &settings {
+        // A repeated list goes on, as the command's does.
+        query = query.set(name, &values.join(","))?;
+    }
+    // A threshold alone asks for all that it lets through. One match past the limit shows that it is too many.
+    let has_threshold = settings.iter().any(|(name, values)| {
+        (name == "within" || name.ends_with("thresholds")) && values.concat().contains(char::is_alphanumeric)
+    });
+    query = nearest.or(has_threshold.then_some(MAX_RESULTS + 1)).into_iter().fold(query, Query::nearest);
+
+    let start = Instant::now();
+    let (matches, explanation) = if explain {
+        snapshot.explain(&query).map(|(matches, explanation)| (matches, Some(explanation)))?
+    } else {
+        (snapshot.search(&query)?, None)
+    };
+    if matches.len() > MAX_RESULTS {
+        let message = format!("over {MAX_RESULTS} pictures match; lower the threshold, or give k");
+        return Err(Refusal::invalid(message));
+    }
+    json(&Found { matches, seconds: start.elapsed().as_secs_f64(), explanation })
+}

@@ -1,0 +1,91 @@
+//! Bounded queues for blocking work.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use thread_priority::{ThreadPriority, set_current_thread_priority};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::refusal::{Answer, Refusal};
+
+/// Runs a few jobs of one kind at a time, lets some more wait, and refuses the rest.
+pub struct Lane {
+    jobs: &'static str,
+    most: usize,
+    places: Arc<Semaphore>,
+    turns: Arc<Semaphore>,
+}
+
+/// A place in a lane. A request that is dropped while it waits gives it up.
+pub struct Place {
+    place: OwnedSemaphorePermit,
+    turns: Arc<Semaphore>,
+}
+
+impl Lane {
+    /// `most` counts the jobs that run and those that wait.
+    pub fn new(jobs: &'static str, running: usize, most: usize) -> Lane {
+        Lane { jobs, most, places: Semaphore::new(most).into(), turns: Semaphore::new(running).into() }
+    }
+
+    pub fn enter(&self) -> Answer<Place> {
+        let place = self.places.clone().try_acquire_owned().map_err(|_| {
+            let message =
+                format!("the server is busy with {} {}, its limit; try again", self.most, self.jobs);
+            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
+        })?;
+        Ok(Place { place, turns: self.turns.clone() })
+    }
+}
+
+impl Place {
+    /// Waits for its turn, and then works on another thread.
+    pub async fn run<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> Answer<T> + Send + 'static,
+    ) -> Answer<T> {
+        let turn = self.turns.acquire_owned().await.map_err(Refusal::fault)?;
+        // The job holds the permits, since it goes on even if its client has gone.
+        let job = move || {
+            let _held = (self.place, turn);
+            work()
+        };
+        tokio::task::spawn_blocking(job).await.map_err(Refusal::fault)?
+    }
+}
+
+/// Lets requests have the processor before this thread, and on Linux before the threads that it starts.
+pub fn give_way() {
+    if let Err(cause) = set_current_thread_priority(ThreadPriority::Min) {
+        tracing::debug!("background work keeps its priority: {cause}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+    use std::thread;
+    use std::time::Duration;
+
+    use super::Lane;
+
+    #[test]
+    fn jobs_past_the_running_limit_wait_and_free_their_places() {
+        static RUNNING: AtomicUsize = AtomicUsize::new(0);
+        let lane = Lane::new("jobs", 2, 6);
+        let job = || {
+            let others = RUNNING.fetch_add(1, SeqCst);
+            thread::sleep(Duration::from_millis(5));
+            RUNNING.fetch_sub(1, SeqCst);
+            Ok(others)
+        };
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+            let jobs: Vec<_> = (0..6).map(|_| tokio::spawn(lane.enter().unwrap().run(job))).collect();
+            assert!(lane.enter().is_err());
+            for job in jobs {
+                assert!(job.await.unwrap().unwrap() < 2);
+            }
+            assert!(lane.enter().is_ok());
+        });
+    }
+}

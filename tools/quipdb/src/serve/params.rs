@@ -1,0 +1,94 @@
+//! A request's query string.
+
+use std::ops::RangeInclusive;
+
+use axum::extract::{FromRequestParts, Query};
+use axum::http::Uri;
+use axum::http::request::Parts;
+use quipdb::{Key, Prefix, Snapshot};
+
+use super::refusal::{Answer, Refusal};
+
+/// The parameters that have not been taken yet.
+pub struct Params(Vec<(String, String)>);
+
+impl<S: Sync> FromRequestParts<S> for Params {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Params> {
+        let mut params = Params::of(&parts.uri)?;
+        params.take_all("token");
+        Ok(params)
+    }
+}
+
+impl Params {
+    pub fn of(uri: &Uri) -> Answer<Params> {
+        let Query(pairs) = Query::try_from_uri(uri).map_err(|cause| Refusal::invalid(cause.body_text()))?;
+        Ok(Params(pairs))
+    }
+
+    pub fn peek(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|pair| pair.0 == name).map(|pair| pair.1.as_str())
+    }
+
+    pub fn take_all(&mut self, name: &str) -> Vec<String> {
+        self.0.extract_if(.., |pair| pair.0 == name).map(|pair| pair.1).collect()
+    }
+
+    pub fn take(&mut self, name: &str) -> Answer<Option<String>> {
+        let mut values = self.take_all(name);
+        if values.len() > 1 {
+            Err(Refusal::invalid(format!("{name} is given twice")))
+        } else {
+            Ok(values.pop())
+        }
+    }
+
+    /// A key exactly as results spell it. It is looked up, never resolved as a path.
+    pub fn key(&mut self) -> Answer<Key> {
+        self.take("key")?.map(Key::from_text).ok_or_else(|| Refusal::invalid("key is missing"))
+    }
+
+    /// Prefixes, which are read as the command reads them.
+    pub fn prefixes(&mut self, name: &str, snapshot: &Snapshot) -> Answer<Vec<Prefix>> {
+        self.take_all(name).iter().map(|text| Ok(snapshot.resolve_prefix(text)?)).collect()
+    }
+
+    pub fn number(&mut self, name: &str, range: RangeInclusive<usize>) -> Answer<Option<usize>> {
+        let parse = |text: String| {
+            text.trim().parse().ok().filter(|number| range.contains(number)).ok_or_else(|| {
+                let (least, most) = (range.start(), range.end());
+                Refusal::invalid(format!("{name} is a whole number from {least} to {most}, not {text:?}"))
+            })
+        };
+        self.take(name)?.map(parse).transpose()
+    }
+
+    /// Whether a switch is on, leaving it in place.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.peek(name)
+            .is_some_and(|value| ["", "true", "1"].iter().any(|on| value.trim().eq_ignore_ascii_case(on)))
+    }
+
+    pub fn switch(&mut self, name: &str) -> Answer<bool> {
+        let on = self.is_on(name);
+        match self.take(name)? {
+            Some(value) if !on && value != "0" && !value.eq_ignore_ascii_case("false") => {
+                Err(Refusal::invalid(format!("{name}: {value:?} is neither true nor false")))
+            }
+            _ => Ok(on),
+        }
+    }
+
+    pub fn rest(self) -> Vec<(String, String)> {
+        self.0
+    }
+
+    /// Refuses what is left, so that a misspelt name does not pass for a default.
+    pub fn finish(self) -> Answer<()> {
+        self.0
+            .first()
+            .map_or(Ok(()), |(name, _)| Err(Refusal::invalid(format!("there is no parameter {name:?}"))))
+    }
+}

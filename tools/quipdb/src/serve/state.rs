@@ -1,0 +1,79 @@
+//! What requests share.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use parking_lot::Mutex;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use quipdb::{Picture, Snapshot};
+
+use super::activity::Activity;
+use super::lanes::Lane;
+use super::refusal::Answer;
+
+const THUMBNAIL_CACHE_BYTES: u64 = 64 << 20;
+const TYPICAL_THUMBNAIL_BYTES: u64 = 24 << 10;
+
+pub type Shared = State<Arc<Server>>;
+
+pub struct Server {
+    /// The newest snapshot that a request has seen, and how often it has changed.
+    latest: Mutex<(Snapshot, u64)>,
+    max_megapixels: Option<u32>,
+    pub activity: Arc<Activity>,
+    /// By the digest of the file and the longest side.
+    pub rendered: Cache<([u8; 16], u32), Bytes, ByLength>,
+    pub lookups: Lane,
+    /// Searches that decode nothing. Far more run than there are cores, so a slow one holds up no other.
+    pub searches: Lane,
+    /// Uploaded pictures, and the searches that read files.
+    pub decodes: Lane,
+    pub thumbnails: Lane,
+    pub duplicates: Lane,
+}
+
+#[derive(Clone)]
+pub struct ByLength;
+
+impl<K> Weighter<K, Bytes> for ByLength {
+    fn weight(&self, _: &K, jpeg: &Bytes) -> u64 {
+        jpeg.len() as u64
+    }
+}
+
+impl Server {
+    pub fn new(snapshot: Snapshot, activity: Arc<Activity>, max_megapixels: Option<u32>) -> Server {
+        let decoders = rayon::current_num_threads().clamp(2, 8);
+        let thumbnails = (THUMBNAIL_CACHE_BYTES / TYPICAL_THUMBNAIL_BYTES) as usize;
+        Server {
+            latest: Mutex::new((snapshot, 0)),
+            max_megapixels,
+            activity,
+            rendered: Cache::with_weighter(thumbnails, THUMBNAIL_CACHE_BYTES, ByLength),
+            lookups: Lane::new("look-ups", 16, 1024),
+            searches: Lane::new("searches", 64, 1024),
+            decodes: Lane::new("pictures to decode", decoders, 16),
+            thumbnails: Lane::new("thumbnails", decoders, 1024),
+            duplicates: Lane::new("searches for duplicates", 1, 4),
+        }
+    }
+
+    /// The last commit of any process, and a number that changes with it. It reads the manifest, so
+    /// a request sees all that was committed before it came.
+    pub fn latest(&self) -> Answer<(Snapshot, u64)> {
+        let (snapshot, version) = &mut *self.latest.lock();
+        *version += u64::from(snapshot.refresh()?);
+        Ok((snapshot.clone(), *version))
+    }
+
+    pub fn snapshot(&self) -> Answer<Snapshot> {
+        Ok(self.latest()?.0)
+    }
+
+    /// A picture under the server's limit on pixels.
+    pub fn picture(&self, bytes: impl Into<Vec<u8>>) -> Picture {
+        self.max_megapixels.into_iter().fold(Picture::from_bytes(bytes), Picture::with_max_megapixels)
+    }
+}
