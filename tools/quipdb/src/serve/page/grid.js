@@ -30,6 +30,8 @@ const spotOf = (index) => [index % side(), Math.floor(index / side())];
 /** @param {number} value */
 const clamp = (value) => Math.max(0, Math.min(side() - 1, Math.floor(value)));
 
+export const focusGrid = () => buttons()[0]?.focus({ preventScroll: true });
+
 /** @param {Drawing} next */
 export function showGrid(next) {
   drawing = next;

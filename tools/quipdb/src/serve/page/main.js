@@ -5,6 +5,7 @@ import { Refusal, keepToken } from "./api.js";
 import { forgetCollection, showCollection } from "./browse.js";
 import { baseName, byId, inputById, sentence } from "./dom.js";
 import { showDuplicates, showDuplicatesProgress } from "./duplicates.js";
+import { focusGrid } from "./grid.js";
 import { showPanel } from "./panel.js";
 import { forgetMatches, leaveResults, showResults } from "./results.js";
 import { followStatus } from "./status.js";
@@ -24,6 +25,7 @@ function render() {
         ? "results"
         : "browse";
   const list = view === "results" ? `${view} ${state.get("key")} ${state.get("upload")}` : view;
+  const leftByKeyboard = list !== shownList && document.querySelector("main a:focus-visible");
   scrolled.set(shownList, scrollY);
 
   byId("tabs").hidden = !isOpen;
@@ -41,6 +43,7 @@ function render() {
   shownList = list;
   if (view === "duplicates") return showDuplicates();
   showPanel(state);
+  if (leftByKeyboard && view === "results") focusGrid();
   if (view === "results") return void showResults(state);
   leaveResults();
   showCollection();
