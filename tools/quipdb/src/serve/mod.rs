@@ -48,6 +48,9 @@ pub struct Args {
     /// Keep the index in step with this folder while serving (repeatable)
     #[arg(long = "watch", value_name = "DIR")]
     folders: Vec<PathBuf>,
+    /// Let a scan forget files even if over half of a folder's are gone, or their drive is missing
+    #[arg(long, requires = "folders")]
+    force: bool,
     #[command(flatten)]
     reading: FolderArgs,
 }
@@ -58,7 +61,8 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     // Whichever of the watcher and the server ends first ends the command.
     let (end, ended) = mpsc::channel();
     if !args.folders.is_empty() {
-        watcher::start(context, args.folders, args.reading.options(), activity.clone(), end.clone())?;
+        let options = args.reading.options().force(args.force);
+        watcher::start(context, args.folders, options, activity.clone(), end.clone())?;
     }
     let server = Server::new(context.snapshot()?, activity, args.reading.max_megapixels);
 
