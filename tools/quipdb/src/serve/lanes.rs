@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::refusal::{Answer, Refusal};
@@ -51,13 +50,6 @@ impl Place {
             work()
         };
         tokio::task::spawn_blocking(job).await.map_err(Refusal::fault)?
-    }
-}
-
-/// Lets requests have the processor before this thread, and on Linux before the threads that it starts.
-pub fn give_way() {
-    if let Err(cause) = set_current_thread_priority(ThreadPriority::Min) {
-        tracing::debug!("background work keeps its priority: {cause}");
     }
 }
 

@@ -7,11 +7,14 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 use quipdb::{AddOptions, Database};
+use thread_priority::{ThreadPriority, set_current_thread_priority};
 
 use super::activity::Activity;
-use super::lanes::give_way;
 use crate::context::Context;
 use crate::folders::{observed, say_problems};
+
+/// Of 99, which on Linux is `nice` 10. At the very lowest, any busy program would stall the ingest.
+const PRIORITY: u8 = 22;
 
 /// Returns once the database exists and is locked. How the watch ended, at a signal or a fault, goes to `end`.
 pub fn start(
@@ -44,4 +47,12 @@ pub fn start(
         _ = end.send(outcome.map(drop));
     });
     Ok(opened.recv()??)
+}
+
+/// Lets requests have the processor before this thread, and on Linux before the threads that it starts.
+fn give_way() {
+    let low = PRIORITY.try_into().map_or(ThreadPriority::Min, ThreadPriority::Crossplatform);
+    if let Err(cause) = set_current_thread_priority(low) {
+        tracing::debug!("the ingest keeps its priority: {cause}");
+    }
 }

@@ -6,11 +6,9 @@ use std::sync::{Arc, Weak};
 use axum::extract::State;
 use parking_lot::Mutex;
 use quipdb::{DuplicateEvent, DuplicateOptions, Group, Key};
-use rayon::ThreadPoolBuilder;
 use serde::Serialize;
 
 use crate::serve::activity::Step;
-use crate::serve::lanes::give_way;
 use crate::serve::params::Params;
 use crate::serve::refusal::{Answer, Refusal, json};
 use crate::serve::state::{Server, Shared};
@@ -73,9 +71,7 @@ fn find(server: &Server, mut params: Params, wanted: Weak<()>) -> Answer {
         }
         if wanted.strong_count() > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
-    let pool =
-        ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).start_handler(|_| give_way());
-    let groups = pool.build().map_err(Refusal::fault)?.install(|| snapshot.duplicates(&options));
+    let groups = snapshot.duplicates(&options);
     server.activity.set_duplicates(None);
     json(&Found { groups: groups?.iter().map(measured).collect(), left_out: &left_out.lock() })
 }
