@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,11 @@ class Matches(list[Match]):
         return row(figures) + more(len(self) - MOST_PICTURES, "matches")
 
 
+def matches_of(rows: list[tuple[Any, ...]]) -> Matches:
+    # `Match._make` does the same, but runs Python code for each row.
+    return Matches(map(tuple.__new__, repeat(Match), rows))
+
+
 class Batch:
     """The matches of several queries: arrays with a row for each, or `batch[i]` for one query's.
 
@@ -81,7 +87,7 @@ class Batch:
         return len(self.counts)
 
     def __getitem__(self, query: int) -> Matches:
-        return Matches(map(Match._make, self._found.matches(range(len(self))[query])))
+        return matches_of(self._found.matches(range(len(self))[query]))
 
     def __iter__(self) -> Iterator[Matches]:
         return map(self.__getitem__, range(len(self)))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native, _pictures
 from ._observer import Observer, Progress
 from ._pictures import Picture
-from ._results import Batch, Duplicate, Group, Groups, Match, Matches, Record
+from ._results import Batch, Duplicate, Group, Groups, Matches, Record, matches_of
 from ._schema import Codec, Descriptor, Schema, numbers
 from ._settings import Colour, Key, Keys, SearchSettings, compared, listed, node, prefixes, search_settings
 from ._settings import paint as paint_text
@@ -145,9 +145,9 @@ class Readable(ABC):
             ]
             query = _native.Query.vectors(cells)
         if not explain:
-            return Matches(map(Match._make, self._reader().search(query, *search_settings(settings))))
+            return matches_of(self._reader().search(query, *search_settings(settings)))
         found, explanation = self._reader().explain(query, *search_settings(settings))
-        matches = Matches(map(Match._make, found))
+        matches = matches_of(found)
         matches.explanation = explanation
         return matches
 

@@ -98,17 +98,21 @@ pub fn record<'py>(py: Python<'py>, record: &Record) -> PyResult<Bound<'py, PyTu
     (text(py, key)?, width, height, value.as_deref(), file.is_some()).into_pyobject(py)
 }
 
-pub fn found<'py>(py: Python<'py>, found: &Match) -> PyResult<Bound<'py, PyTuple>> {
-    let Record { key, width, height, value, file } = &found.record;
-    let (transform, quadrant) = (found.transform.to_string(), found.quadrant.map(|node| node.to_string()));
-    let (area, query_area, value) = (rect(found.rect), found.query_rect.map(rect), value.as_deref());
-    let key = text(py, key)?;
-    (key, found.distance, area, transform, quadrant, query_area, width, height, value, file.is_some())
-        .into_pyobject(py)
-}
-
 pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'py, PyTuple>>> {
-    matches.iter().map(|each| found(py, each)).collect()
+    let mut rows = Vec::with_capacity(matches.len());
+    // Most matches share their placement, and making it anew would be most of the cost of each.
+    for alike in matches.chunk_by(|a, b| (a.rect, a.transform) == (b.rect, b.transform)) {
+        let area = rect(alike[0].rect).into_pyobject(py)?;
+        let transform = PyString::new(py, &alike[0].transform.to_string());
+        for Match { record, distance, quadrant, query_rect, .. } in alike {
+            let Record { key, width, height, value, file } = record;
+            let (quadrant, query_area) = (quadrant.map(|node| node.to_string()), query_rect.map(rect));
+            let (key, value, is_file) = (text(py, key)?, value.as_deref(), file.is_some());
+            let row = (key, distance, &area, &transform, quadrant, query_area, width, height, value, is_file);
+            rows.push(row.into_pyobject(py)?);
+        }
+    }
+    Ok(rows)
 }
 
 pub fn group<'py>(py: Python<'py>, group: &Group) -> PyResult<Bound<'py, PyTuple>> {

@@ -167,7 +167,7 @@ impl Writer {
         let copy = self.change(py, |database| {
             picture.with(|picture| database.insert_unless_copy(key.0, &picture, value))
         })?;
-        copy.map(|copy| convert::found(py, &copy)).transpose()
+        Ok(convert::matches(py, copy.as_slice())?.pop())
     }
 
     // The next three try the key as it is first, since a snapshot lacks one that is not committed yet.

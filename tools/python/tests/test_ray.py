@@ -106,6 +106,7 @@ def test_objects_are_keyed_by_uri_and_followed_as_they_change(cluster, tmp_path,
         assert len(db.duplicates("store://photos")) == 2
         db.set_value("store://photos/forest.jpg", b"mine")
         shutil.copy(messy / "desert.jpg", messy / "city.jpg")
+        os.utime(messy / "sunset.jpg", (1, 1))
         (messy / "planet.jpg").unlink()
         (messy / "broken.jpg").unlink()
         assert add(prune=True) == quipdb.Tally(updated=1, unchanged=10, removed=1)

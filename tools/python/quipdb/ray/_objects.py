@@ -114,13 +114,12 @@ class Objects:
                 old, value = self._db.get(key), self._stamps[path]
                 if old and old.value is not None and not old.value.startswith(_MARK):
                     value = old.value
-                if (
-                    old
-                    and (old.width, old.height, old.value) == (*size, value)
-                    and before.features(key) == features
-                ):
+                same = old and (old.width, old.height) == size and before.features(key) == features
+                if not (old and same and old.value == value):
+                    self._db._writer.insert(key, size, features, value)
+                if same:
                     tally.unchanged += 1
-                    continue
-                self._db._writer.insert(key, size, features, value)
-                tally.added += old is None
-                tally.updated += old is not None
+                elif old:
+                    tally.updated += 1
+                else:
+                    tally.added += 1
