@@ -15,7 +15,9 @@ def anchors(page: Path) -> set[str]:
 def dead_links(page: Path) -> list[str]:
     """A line for each."""
     dead = []
-    for name, fragment in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+    for name, fragment in re.findall(
+        r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")
+    ):
         target = page.parent / name if name else page
         if not target.exists() or (fragment and fragment not in anchors(target)):
             dead.append(f"{page}: {name}#{fragment}")

@@ -32,7 +32,11 @@ def write_set(path: Path, count: int) -> NDArray[np.uint8]:
     channels = list(permutations(range(3)))
     for turn, first in enumerate(range(0, count, len(base))):
         moved = [([0, 2, 1, 3][quadrant] if turn & 4 else quadrant) ^ (turn & 3) for quadrant in range(4)]
-        nodes = [0, *(1 + outer for outer in moved), *(5 + 4 * outer + inner for outer in moved for inner in moved)]
+        nodes = [
+            0,
+            *(1 + outer for outer in moved),
+            *(5 + 4 * outer + inner for outer in moved for inner in moved),
+        ]
         dims = [3 * moment + channel for moment in range(3) for channel in channels[turn // 8]]
         rows[first : first + len(base)] = base[: count - first][:, nodes][:, :, dims]
     return rows
@@ -44,12 +48,18 @@ def programs() -> dict[str, str]:
     build = ["cargo", "build", "--release", "--bins", "--benches", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, output(build).splitlines())
     built = (message for message in messages if message.get("executable"))
-    return {m["target"]["name"]: m["executable"] for m in built if "bench" in m["target"]["kind"] or not m["profile"]["test"]}
+    return {
+        m["target"]["name"]: m["executable"]
+        for m in built
+        if "bench" in m["target"]["kind"] or not m["profile"]["test"]
+    }
 
 
 def output(command: Sequence[object], **options: Any) -> str:
     """Runs a command that must succeed, from the project's root."""
-    done = subprocess.run([str(word) for word in command], cwd=ROOT, check=True, stdout=subprocess.PIPE, **options)
+    done = subprocess.run(
+        [str(word) for word in command], cwd=ROOT, check=True, stdout=subprocess.PIPE, **options
+    )
     return str(done.stdout.decode())
 
 

@@ -46,7 +46,6 @@ def exact(base: Floats, queries: Floats, within: float) -> dict[str, dict[str, f
     radius = (within * FULL_SCALE) ** 2
 
     def measure(index: Any, rows: Floats, asked: Floats) -> dict[str, float]:
-        index.train(rows[:100_000])
         index.add(rows)
         return {
             "nearest": per_query(lambda query: index.search(query, NEAREST), asked),
@@ -61,11 +60,15 @@ def exact(base: Floats, queries: Floats, within: float) -> dict[str, dict[str, f
     # Its range search decodes every row to floats, and is far slower than Flat's.
     as_bytes = faiss.IndexScalarQuantizer(PADDED_DIMS, faiss.ScalarQuantizer.QT_8bit_direct)
     as_bytes.add(padded(base).round())
-    results["8-bit scan"] = {"nearest": per_query(lambda query: as_bytes.search(query, NEAREST), padded(queries).round())}
+    results["8-bit scan"] = {
+        "nearest": per_query(lambda query: as_bytes.search(query, NEAREST), padded(queries).round())
+    }
     pca = faiss.PCAMatrix(dims, dims)
     pca.train(base[:: max(1, len(base) // 100_000)].copy())
     turned, asked = padded(pca.apply(base)), padded(pca.apply(queries))
-    tried = [measure(faiss.IndexFlatL2Panorama(PADDED_DIMS, levels), turned, asked) for levels in PANORAMA_LEVELS]
+    tried = [
+        measure(faiss.IndexFlatL2Panorama(PADDED_DIMS, levels), turned, asked) for levels in PANORAMA_LEVELS
+    ]
     results["PCA + Panorama"] = {work: min(times[work] for times in tried) for work in tried[0]}
     return results
 
@@ -85,7 +88,7 @@ def approximate(factory: str, knob: str, base: Floats, queries: Floats) -> dict[
     index.add(base)
     build = time.perf_counter() - start
     truth = faiss.knn(queries, base, NEAREST)[1]
-    effort, recall = 0, 0.0
+    effort, recall = 8, 0.0
     while recall < 0.99 and effort < 2048:
         effort += max(1, effort // 12)
         faiss.ParameterSpace().set_index_parameter(index, knob, effort)

@@ -1,8 +1,6 @@
-"""The million set against FAISS, one thread each, in one run. Prints JSON. `--hnsw` adds minutes."""
+"""The million set against FAISS, one thread each, in one run."""
 
 import json
-import sys
-import tempfile
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,16 +15,20 @@ LEAF = 11
 STARTS = 101
 
 
-def measure(folder: Path, hnsw: bool) -> dict[str, Any]:
+def measure(folder: Path) -> dict[str, Any]:
     """Both sides' figures."""
     programs()
     faiss.omp_set_num_threads(1)
     rows, asked, database = write_set(folder / "set.npy", MILLION), descriptors("queries"), folder / "db"
-    importing = seconds(lambda: quipdb(database, "--threads", 1, "import", folder / "set.npy", preexec_fn=one_core))
+    importing = seconds(
+        lambda: quipdb(database, "--threads", 1, "import", folder / "set.npy", preexec_fn=one_core)
+    )
     quipdb(database, "compact")
     stats = json.loads(quipdb(database, "stats", "--json"))
     wanted = ["nearest", "within", "leaf", "sub-image", "sub-image-scan", "batch"]
-    ours = {line["query"]: line for line in rust_bench("search", MILLION, "colour", *wanted, database=database)}
+    ours = {
+        line["query"]: line for line in rust_bench("search", MILLION, "colour", *wanted, database=database)
+    }
     keys = count(0, 7919)
     start = seconds(lambda: quipdb(database, "search", "--key", next(keys)), STARTS)
     version = seconds(lambda: output([programs()["quipdb"], "--version"]), STARTS)
@@ -41,10 +43,5 @@ def measure(folder: Path, hnsw: bool) -> dict[str, Any]:
         "exact": peers.exact(base, queries, WITHIN),
         "leaf": peers.one_node(rows, asked, LEAF),
         "ivf": peers.approximate("IVF1024,Flat", "nprobe", base, queries),
-        "hnsw": peers.approximate("HNSW32", "efSearch", base, queries) if hnsw else None,
+        "hnsw": peers.approximate("HNSW32", "efSearch", base, queries),
     }
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(measure(Path(scratch), "--hnsw" in sys.argv), indent=1))

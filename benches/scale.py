@@ -1,13 +1,9 @@
-"""The command from a thousand to ten million images, under a 1 GiB limit on the heap. Prints JSON.
-
-Arguments, if any, are the sizes to try.
-"""
+"""The command from a thousand to ten million images, under a 1 GiB limit on the heap."""
 
 import json
 import os
 import resource
 import statistics
-import sys
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -17,6 +13,7 @@ from common import MILLION, quipdb, rust_bench, seconds, write_set
 # Linux counts every private writable mapping against this, and no read-only mapped file.
 HEAP_BYTES = 1 << 30
 COLD_QUERIES = 5
+SIZES = (1000, 100_000, MILLION, 10 * MILLION)
 
 
 def limit_heap() -> None:
@@ -49,20 +46,20 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
 
     write_set(folder / "set.npy", rows)
     times = {"import": timed("import", folder / "set.npy"), "compact": timed("compact")}
-    times["bytes"] = json.loads(quipdb(database, "stats", "--json"))["bytes"] / rows
+    times["bytes an image"] = json.loads(quipdb(database, "stats", "--json"))["bytes"] / rows
     times["open"] = warm("list", "no-such-key")
-    times["search"] = statistics.median(warm("search", "--key", next(keys)) for _ in range(9))
+    times["search --key"] = statistics.median(warm("search", "--key", next(keys)) for _ in range(5))
     library = rust_bench("search", rows, "colour", "nearest", "within", "leaf", database=database)
-    times |= {line["query"]: line["seconds"] for line in library}
+    times |= {f"{line['query']} (library)": line["seconds"] for line in library}
     times |= {"list": timed("list", "--json"), "verify": timed("verify")}
     times["cold search"] = statistics.median(cold() for _ in range(COLD_QUERIES))
-    timed("search", "--key", 0)
-    return times | {"remove one": timed("remove", 7), "remove a ninth": timed("remove", "--prefix", 2)}
+    return times | {"remove one": timed("remove", 7), "remove a hundredth": timed("remove", "--prefix", 21)}
 
 
-if __name__ == "__main__":
+def measure_all(folder: Path) -> dict[int, dict[str, float]]:
+    """The figures at each size."""
     results = {}
-    for size in map(int, sys.argv[1:] or [1000, 100_000, MILLION, 10 * MILLION]):
-        with tempfile.TemporaryDirectory() as scratch:
-            results[size] = measure(Path(scratch), size)
-    print(json.dumps(results, indent=1))
+    for rows in SIZES:
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            results[rows] = measure(Path(scratch), rows)
+    return results

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench search -- [ROWS [SET [QUERY...]]]`. The sets are `colour` (the default),
 //! `near-identical`, `external-64` and `four-levels`. With `QUIPDB_DB`, that database of the set is used.
+//! The query `batch`, which compares a batch with a loop, runs only when it is named.
 
 mod support;
 
@@ -131,17 +132,18 @@ fn main() {
             );
         }
     }
-    if wanted("batch") && set_name == "colour" {
+    if wanted("batch") && arguments.len() > 2 {
         let queries: Vec<_> = unseen.iter().map(|own| Query::descriptor(describe(*own))).collect();
-        for threads in [1, 2] {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            let mut passes =
-                [(); 3].map(|()| seconds(|| pool.install(|| drop(snapshot.search_all(&queries)))));
-            passes.sort_by(f64::total_cmp);
-            println!(
-                "{}",
-                json!({"query": format!("batch-{threads}"), "seconds": passes[1] / queries.len() as f64})
-            );
+        let pools =
+            [1, 2].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+        let together =
+            |pool: &rayon::ThreadPool| seconds(|| pool.install(|| drop(snapshot.search_all(&queries))));
+        let one_by_one = || seconds(|| queries.iter().for_each(|query| drop(snapshot.search(query))));
+        let passes = [(); 3].map(|()| [one_by_one(), together(&pools[0]), together(&pools[1])]);
+        for (way, name) in ["batch-loop", "batch-1", "batch-2"].into_iter().enumerate() {
+            let mut times = passes.map(|pass| pass[way] / queries.len() as f64);
+            times.sort_by(f64::total_cmp);
+            println!("{}", json!({"query": name, "seconds": times[1]}));
         }
     }
 }

@@ -1,0 +1,81 @@
+"""Measures, and rewrites the figures of docs/benchmarks.md and the plots. Arguments choose sections.
+
+With `--render`, the pages are written again from the last measurements, which stay in target/bench.
+"""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import headline
+import plots
+import scale
+import tables
+from common import MILLION, ROOT, output, programs, quipdb, rust_bench, write_set
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+RESULTS = ROOT / "target" / "bench"
+KIND_SETS = {
+    "1,000": (1000, "colour"),
+    "100,000": (100_000, "colour"),
+    "a million": (MILLION, "colour"),
+    "near-identical": (100_000, "near-identical"),
+    "64 dimensions": (100_000, "external-64"),
+    "4 levels": (100_000, "four-levels"),
+}
+
+
+def script(name: str, *arguments: object) -> str:
+    """What another benchmark script prints."""
+    return output([sys.executable, ROOT / "benches" / name, *arguments])
+
+
+def on_million(name: str, folder: Path) -> str:
+    """Runs a script on a database of the million set."""
+    write_set(folder / "set.npy", MILLION)
+    quipdb(folder / "db", "import", folder / "set.npy")
+    return script(name, folder / "db")
+
+
+def python(folder: Path) -> list[dict[str, Any]]:
+    """Builds the package into the current environment first."""
+    build = ["-m", "maturin", "develop", "--release", "--manifest-path", "tools/python/Cargo.toml"]
+    output([sys.executable, *build], env=os.environ | {"VIRTUAL_ENV": sys.prefix})
+    return [json.loads(line) for line in on_million("python.py", folder).splitlines()]
+
+
+# For each section, what measures it in a scratch folder, and what turns that into Markdown.
+SECTIONS: dict[str, tuple[Callable[[Path], Any], Callable[[Any], str]]] = {
+    "headline": (headline.measure, tables.headline),
+    "paper": (lambda _: rust_bench("paper"), plots.paper),
+    "kinds": (lambda _: {name: rust_bench("search", *own) for name, own in KIND_SETS.items()}, tables.kinds),
+    "scale": (scale.measure_all, tables.scale),
+    "ingest": (lambda _: script("ingest.py", "--runs", 3), tables.verbatim),
+    "soak": (lambda _: output([programs()["soak"]]), lambda table: re.sub(" +", " ", table).strip()),
+    "server": (lambda folder: json.loads(on_million("server.py", folder)), tables.server),
+    "python": (python, tables.python),
+}
+
+
+def main() -> None:
+    """Each section is written as soon as it is measured."""
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for name in [word for word in sys.argv[1:] if word != "--render"] or SECTIONS:
+        (measure, render), saved = SECTIONS[name], RESULTS / f"{name}.json"
+        if "--render" not in sys.argv:
+            with tempfile.TemporaryDirectory() as scratch:
+                saved.write_text(json.dumps(measure(Path(scratch))))
+        opening, closing = f"<!-- {name} -->\n", f"<!-- /{name} -->"
+        before, rest = PAGE.read_text(encoding="utf-8").split(opening)
+        figures = render(json.loads(saved.read_text()))
+        PAGE.write_text(f"{before}{opening}{figures}\n{closing}{rest.split(closing)[1]}", encoding="utf-8")
+        print(figures, end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
