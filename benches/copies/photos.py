@@ -67,3 +67,12 @@ EDITS: dict[str, Edit] = {
     "trim-5": lambda picture: trim(picture, 0.05),
     "turn-3": lambda picture: picture.rotate(3, Image.Resampling.BICUBIC),
 }
+
+# Photos that the data holds more than once. Model-labelled, by looking at each pair that a method matched.
+DUPLICATES: list[set[str]] = []
+_FIRST = {name: min(names) for names in DUPLICATES for name in names}
+
+
+def same_photo(a: Path, b: Path) -> bool:
+    """Whether two files that are named after photos come from one photo."""
+    return _FIRST.get(a.stem, a.stem) == _FIRST.get(b.stem, b.stem)

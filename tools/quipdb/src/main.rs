@@ -9,6 +9,7 @@ mod progress;
 mod scope;
 #[cfg(feature = "serve")]
 mod serve;
+mod sheet;
 mod signals;
 
 use std::process::ExitCode;

@@ -11,6 +11,7 @@ use crate::context::Context;
 
 const SCANNING: &str = "{spinner} scanning: {human_pos} files";
 const READING: &str = "{wide_bar} {human_pos}/{human_len} files, {rate}/s, {eta} left";
+const STEPS: &str = "{msg} {wide_bar} {percent}%, {elapsed}";
 const BUSY: &str = "{spinner} {msg}, {elapsed}";
 
 /// The bar that is on the screen, and its template. Messages from any thread must get round it.
@@ -44,6 +45,13 @@ impl Progress {
             Event::Reading { done, total } => self.bar(READING, Some(total as u64)).set_position(done as u64),
             Event::Waiting => self.clear(),
             _ => {}
+        }
+    }
+
+    /// Shows how far a named stage has come.
+    pub fn steps(self, stage: impl ToString, done: usize, total: usize) {
+        if self.visible {
+            self.bar(STEPS, Some(total as u64)).with_message(stage.to_string()).set_position(done as u64);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod add;
 mod compact;
+mod dups;
 mod export;
 mod import;
 mod init;
@@ -26,6 +27,8 @@ pub enum Command {
     Add(add::Args),
     /// Find the pictures that are nearest to an example
     Search(Box<search::Args>),
+    /// Group the copies of each picture, the best one first
+    Dups(dups::Args),
     /// List the records in key order
     List(list::Args),
     /// Keep the index in step with folders until stopped
@@ -60,6 +63,7 @@ impl Command {
         match self {
             Command::Add(args) => add::run(args, context),
             Command::Search(args) => search::run(*args, context),
+            Command::Dups(args) => dups::run(args, context),
             Command::List(args) => list::run(args, context),
             Command::Watch(args) => watch::run(args, context),
             #[cfg(feature = "serve")]

@@ -3,6 +3,7 @@
 
 mod contract;
 mod crashes;
+mod dups;
 mod folders;
 mod photos;
 mod readers;

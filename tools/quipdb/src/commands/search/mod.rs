@@ -1,8 +1,11 @@
 //! `quipdb search`.
 
+mod cards;
 mod examples;
 mod settings;
 mod table;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use quipdb::{Error, Explanation, Match, Picture, Query};
@@ -12,6 +15,7 @@ use self::examples::{Example, ExampleArgs};
 use self::settings::Settings;
 use crate::context::Context;
 use crate::scope::{Scope, ScopeArgs};
+use crate::sheet::{self, Sheet};
 use crate::{Status, messages};
 
 /// The most queries, and about the most matches, that are held at a time.
@@ -25,6 +29,9 @@ pub struct Args {
     /// Report on standard error how many images each stage left, and its time
     #[arg(long)]
     explain: bool,
+    /// Also write the matches as a web page with thumbnails
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     scope: ScopeArgs,
     #[command(flatten)]
@@ -32,27 +39,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let Args { examples, explain, scope: scope_args, settings } = args;
+    let Args { examples, explain, html, scope: scope_args, settings } = args;
     // Slips of the keyboard are caught before `--in` spends any time on a folder.
     drop(settings.apply(Query::paint([]))?);
+    html.as_deref().map(Sheet::check).transpose()?;
     let examples = examples.find(scope_args.reading.options())?;
     let scope = scope_args.open(context)?;
     let searcher = Searcher {
         scope: &scope,
         settings: &settings,
         explain,
+        thumbnails: html.is_some(),
         max_megapixels: scope_args.reading.max_megapixels,
     };
 
     let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
     let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
+    let mut sheet = html.as_deref().map(|path| Sheet::create(path, "Matches")).transpose()?;
     while queries.peek().is_some() {
         let (names, batch): (Vec<_>, Vec<_>) = queries.by_ref().take(batch_len).unzip();
         let is_alone = batch.len() == 1 && answered + unreadable == 0;
         let mut most_matches = 1;
         for (name, outcome) in names.into_iter().zip(searcher.answer_all(batch)?) {
             match outcome {
-                Ok((matches, explanation)) => {
+                Ok((matches, explanation, thumbnail)) => {
+                    if let Some(sheet) = &mut sheet {
+                        sheet.write(&cards::section(&scope.snapshot, &name, thumbnail, &matches)?)?;
+                    }
                     explanation
                         .inspect(|explanation| messages::lines(format_args!("query {name}: {explanation}")));
                     table::write(&mut output, &name, &matches, !is_alone)?;
@@ -71,16 +84,19 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         output.flush()?;
         batch_len = (BATCH_MATCHES / most_matches).min(4 * batch_len).clamp(16, BATCH_QUERIES);
     }
+    sheet.map(Sheet::finish).transpose()?;
     ensure!(answered > 0 || unreadable == 0, "no query was readable");
     Ok(scope.status.max(Status::flawed_if(unreadable > 0)))
 }
 
-type Answer = Result<(Vec<Match>, Option<Explanation>)>;
+/// The matches, and if they were asked for, the explanation and a thumbnail of the query's file.
+type Answer = Result<(Vec<Match>, Option<Explanation>, Option<Vec<u8>>)>;
 
 struct Searcher<'a> {
     scope: &'a Scope,
     settings: &'a Settings,
     explain: bool,
+    thumbnails: bool,
     max_megapixels: Option<u32>,
 }
 
@@ -94,27 +110,38 @@ impl Searcher<'_> {
         if self.explain || batch.iter().any(|example| matches!(example, Example::File(_))) {
             return Ok(batch.into_par_iter().map(|example| self.answer(example)).collect());
         }
-        let queries = batch.into_iter().map(|example| self.query(example)).collect::<Result<Vec<_>>>()?;
-        Ok(self.scope.snapshot.search_all(&queries).into_iter().map(|matches| Ok((matches?, None))).collect())
+        let queries =
+            batch.into_iter().map(|example| Ok(self.query(example)?.0)).collect::<Result<Vec<_>>>()?;
+        Ok(self
+            .scope
+            .snapshot
+            .search_all(&queries)
+            .into_iter()
+            .map(|matches| Ok((matches?, None, None)))
+            .collect())
     }
 
     fn answer(&self, example: Example) -> Answer {
-        let query = self.query(example)?;
+        let (query, thumbnail) = self.query(example)?;
         if !self.explain {
-            return Ok((self.scope.snapshot.search(&query)?, None));
+            return Ok((self.scope.snapshot.search(&query)?, None, thumbnail));
         }
         let (matches, explanation) = self.scope.snapshot.explain(&query)?;
-        Ok((matches, Some(explanation)))
+        Ok((matches, Some(explanation), thumbnail))
     }
 
-    fn query(&self, example: Example) -> Result<Query> {
-        let query = match example {
-            Example::Ready(query) => *query,
+    fn query(&self, example: Example) -> Result<(Query, Option<Vec<u8>>)> {
+        let (query, thumbnail) = match example {
+            Example::Ready(query) => (*query, None),
             Example::File(path) => {
-                let picture = examples::picture(&path)?;
-                Query::picture(self.max_megapixels.into_iter().fold(picture, Picture::with_max_megapixels))
+                let picture = self
+                    .max_megapixels
+                    .into_iter()
+                    .fold(examples::picture(&path)?, Picture::with_max_megapixels);
+                let thumbnail = self.thumbnails.then(|| sheet::thumbnail(&picture)).flatten();
+                (Query::picture(picture), thumbnail)
             }
         };
-        Ok(self.scope.prefixes.iter().cloned().fold(self.settings.apply(query)?, Query::prefix))
+        Ok((self.scope.prefixes.iter().cloned().fold(self.settings.apply(query)?, Query::prefix), thumbnail))
     }
 }

@@ -1,0 +1,117 @@
+//! `--html`: a contact sheet in one file, with no script and nothing to fetch.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use html_escape::encode_safe;
+use quipdb::{Key, Picture, Record, Rect};
+
+const DOCTYPE: &str = "<!doctype html>";
+const THUMBNAIL_SIDE: u32 = 240;
+/// The most matches of one picture that get a thumbnail. The rest are only named.
+pub const MOST_CARDS: usize = 100;
+
+/// One picture on the sheet.
+pub struct Card {
+    pub key: Key,
+    pub caption: String,
+    /// A JPEG.
+    pub thumbnail: Option<Vec<u8>>,
+    /// The parts that matched.
+    pub boxes: Vec<Rect>,
+}
+
+pub fn thumbnail(picture: &Picture) -> Option<Vec<u8>> {
+    picture.thumbnail(THUMBNAIL_SIDE).ok()
+}
+
+/// `None` unless the record is of a file that can be read. An imported key may look like any path.
+pub fn thumbnail_of(record: &Record) -> Option<Vec<u8>> {
+    record.file.and_then(|_| thumbnail(&Picture::open(record.key.to_path()).ok()?))
+}
+
+fn name(key: &Key) -> String {
+    format!("<bdi>{}</bdi>", encode_safe(&key.to_string()))
+}
+
+impl Card {
+    fn html(&self) -> String {
+        let outline = |rect: &Rect| {
+            let [x, y, width, height] = [rect.x, rect.y, rect.width, rect.height].map(|share| 100.0 * share);
+            format!(
+                r#"<i class="box" style="left:{x:.1}%;top:{y:.1}%;width:{width:.1}%;height:{height:.1}%"></i>"#
+            )
+        };
+        let picture = self.thumbnail.as_ref().map_or_else(
+            || r#"<div class="absent">no picture</div>"#.to_owned(),
+            |jpeg| {
+                let boxes: String =
+                    self.boxes.iter().filter(|&&rect| rect != Rect::WHOLE).map(outline).collect();
+                format!(
+                    r#"<div class="frame"><img alt="" src="data:image/jpeg;base64,{}">{boxes}</div>"#,
+                    BASE64_STANDARD.encode(jpeg)
+                )
+            },
+        );
+        format!(
+            "<figure>{picture}<figcaption><b>{}</b>{}</figcaption></figure>\n",
+            encode_safe(&self.caption),
+            name(&self.key)
+        )
+    }
+}
+
+/// A row of the sheet: a query or a keeper, its matches, and the keys of those that are not shown.
+pub fn section<'a>(first: &Card, others: &[Card], unshown: impl Iterator<Item = &'a Key>) -> String {
+    let cards: String = [first].into_iter().chain(others).map(Card::html).collect();
+    let unshown: Vec<_> = unshown.map(name).collect();
+    let more = match unshown.len() {
+        0 => String::new(),
+        count => format!("<details><summary>{count} more</summary>{}</details>\n", unshown.join("<br>\n")),
+    };
+    format!("<section>\n{cards}{more}</section>\n")
+}
+
+pub struct Sheet {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Sheet {
+    /// Refuses to write over anything but a web page, such as a picture that was meant as the query.
+    pub fn check(path: &Path) -> Result<()> {
+        if fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0) {
+            let mut start = [0; DOCTYPE.len()];
+            let is_page = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && start.eq_ignore_ascii_case(DOCTYPE.as_bytes());
+            ensure!(
+                is_page || path.extension().is_some_and(|end| end == "html" || end == "htm"),
+                "--html would write over {path:?}, which is not a web page"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn create(path: &Path, title: &str) -> Result<Sheet> {
+        Sheet::check(path)?;
+        let file = File::create(path).with_context(|| format!("cannot write {path:?}"))?;
+        let mut sheet = Sheet { path: path.to_owned(), file: BufWriter::new(file) };
+        let title = encode_safe(title);
+        sheet.write(&format!(
+            "{DOCTYPE}\n{}<title>{title}</title>\n<h1>{title}</h1>\n",
+            include_str!("head.html")
+        ))?;
+        Ok(sheet)
+    }
+
+    pub fn write(&mut self, html: &str) -> Result<()> {
+        self.file.write_all(html.as_bytes()).with_context(|| format!("cannot write {:?}", self.path))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.file.flush().with_context(|| format!("cannot write {:?}", self.path))
+    }
+}
