@@ -123,7 +123,7 @@ def main() -> None:
             add_descriptors(large)
             large.run("compact")
             measure("million, no files", large, crops)
-            large.run("add", "--force", args.data / "photos")
+            large.run("add", args.data / "photos")
             large.run("compact")
             measure("million", large, crops)
         for levels, least in [(4, 1 / 4), (5, 1 / 8)] if "levels" in args.cases else []:

@@ -127,10 +127,15 @@ def join(index: Any, codes: Hashes, numbers: npt.NDArray[np.int64]) -> tuple[Pai
     return pairs, seconds
 
 
+def clock() -> float:
+    """Elapsed time, or with QUIPDB_CPU_TIME set, processor time, which other programs disturb less."""
+    return time.process_time() + sum(os.times()[2:4]) if "QUIPDB_CPU_TIME" in os.environ else time.perf_counter()
+
+
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+    start = clock()
     outcome = work()
-    return time.perf_counter() - start, outcome
+    return clock() - start, outcome
 
 
 def planted(pairs: Pairs) -> Pairs:

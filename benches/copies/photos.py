@@ -69,7 +69,10 @@ EDITS: dict[str, Edit] = {
 }
 
 # Photos that the data holds more than once. Model-labelled, by looking at each pair that a method matched.
-DUPLICATES: list[set[str]] = []
+DUPLICATES = [
+    {"3316926_opo25u", "844297"},
+    {"8979062599_86cac547b8", "8980273068_cf7e8b880a_n"},
+]
 _FIRST = {name: min(names) for names in DUPLICATES for name in names}
 
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::confirm::{self, Pixels};
+use super::confirm::{self, Finding, Pixels};
 use super::pose::Pose;
 use super::sketch::{Detail, Suspicion};
 
@@ -40,10 +40,12 @@ impl Case {
     pub fn judge(&self, pixels: impl FnOnce() -> Option<[Arc<Pixels>; 2]>) -> Option<Pose> {
         self.proven(Detail::Rich).or_else(|| match pixels() {
             Some([query, suspect]) => {
-                let whole = self.suspicions.iter().map(|suspicion| Pose::whole(suspicion.transform));
-                whole
-                    .chain(self.crop.map(|crop| crop.0))
-                    .find_map(|guess| confirm::copy(&query, &suspect, guess))
+                let holds = |guess| confirm::copy(&query, &suspect, guess);
+                let mut whole = self.suspicions.iter().map(|suspicion| Pose::whole(suspicion.transform));
+                whole.find_map(holds).or_else(|| match confirm::crop(&query, &suspect, self.crop?.0) {
+                    Finding::Confirmed(aligned) => holds(aligned),
+                    Finding::Refuted | Finding::Unsure => None,
+                })
             }
             None => self.proven(Detail::Fair),
         })

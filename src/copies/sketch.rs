@@ -17,7 +17,9 @@ const TIED: f32 = 0.015;
 /// What counts for the colours when one picture has none to compare.
 const GREY_DOUBT: f32 = 0.1;
 /// Nearly equal descriptors correlate this well, and no mean or deviation differs by more than this.
-const NEARLY_EQUAL: (f32, u8) = (0.99, 4);
+const NEARLY_EQUAL: (f32, u8) = (0.997, 8);
+/// The most that one differs if the pixels are not to be looked at.
+const AS_GOOD_AS_EQUAL: u8 = 4;
 
 /// A value for each of 4 x 4 cells, row by row.
 pub(super) type Map = [[f32; 4]; 4];
@@ -148,6 +150,7 @@ impl Sketch {
             if doubt <= MOST_DOUBT {
                 let nearly_equal = whole >= NEARLY_EQUAL.0 && furthest <= NEARLY_EQUAL.1;
                 let proof = if nearly_equal { self.detail().min(other.detail()) } else { Detail::Poor };
+                let proof = if furthest <= AS_GOOD_AS_EQUAL { proof } else { proof.min(Detail::Fair) };
                 // Rounding may leave equal descriptors a hair apart.
                 found.push(Suspicion { transform, doubt: if doubt < 1e-5 { 0.0 } else { doubt }, proof });
             }

@@ -86,6 +86,19 @@ impl Patch {
         &self.0[TEXTURE]
     }
 
+    /// The weighted variance of the cells' mean colours.
+    pub fn variety(&self, weights: &Lanes) -> f32 {
+        let total = weights.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+        let mean = |values: Lanes| {
+            values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f32>() / total
+        };
+        let variance = |&values: &Lanes| {
+            let middle = mean(values);
+            mean(values.map(|value| (value - middle).powi(2)))
+        };
+        self.0[..TEXTURE].iter().map(variance).sum()
+    }
+
     pub fn anchor(&self, lane: usize) -> [f32; ANCHOR_TRAITS] {
         from_fn(|position| self.0[position][lane])
     }

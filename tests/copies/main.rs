@@ -5,5 +5,6 @@ mod groups;
 mod library;
 mod lookalikes;
 mod pictures;
+mod real;
 mod search;
 mod uploads;

@@ -8,7 +8,7 @@ use crate::model::Rect;
 
 const COARSEST_SIDE: usize = 16;
 const FINEST_SIDE: usize = 128;
-const MAX_STEPS: usize = 8;
+const MAX_STEPS: usize = 16;
 /// A step that moves no corner by this many pixels is the last at its size.
 const SETTLED: f32 = 0.05;
 /// A pixel that is off by this many grey levels has half the say, so that a watermark cannot pull.

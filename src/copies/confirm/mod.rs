@@ -23,7 +23,7 @@ const USUAL_SIDE: u32 = 256;
 /// The side at which two drawings get a second look, since one digit may be all that differs.
 const CLOSE_SIDE: u32 = 1024;
 /// One picture must hold this much of the other. Two views that each show something new are not copies.
-const CONTAINED: f64 = 0.95;
+const CONTAINED: f64 = 0.99;
 /// The least share of the larger view that a trimmed copy keeps.
 const TRIMMED: f64 = 0.7;
 /// The largest turn, in radians.
@@ -80,6 +80,8 @@ struct Pair {
     frame: [Plane; 3],
     other: [Plane; 3],
     start: Warp,
+    /// A window's width over its height, if the frame was not stretched.
+    aspect: f64,
     guess: Pose,
     query_is_frame: bool,
 }
@@ -92,14 +94,32 @@ impl Pair {
             true => (&turned, stored, guess.window),
             false => (stored, &turned, inverse(guess.window)),
         };
+        let shape = |(width, height): (u32, u32)| f64::from(width) / f64::from(height);
+        let aspect = shape(frame.source_size()) / shape(other.source_size());
         let scale = area(window).sqrt();
         let side = power_of_two(f64::from(other.side()) * scale).clamp(MIN_SIDE, frame.side());
         let other = planes(other, power_of_two(f64::from(side) / scale * 1.2));
-        Pair { frame: planes(frame, side), other, start: Warp::onto(window), guess, query_is_frame }
+        Pair { frame: planes(frame, side), other, start: Warp::onto(window), aspect, guess, query_is_frame }
     }
 
-    fn aligned(&self) -> Option<Warp> {
-        let warp = align(&Plane::mix(&self.frame, luma), &Plane::mix(&self.other, luma), self.start)?;
+    /// The guess, and then windows of a few sizes about it that have the shape of an unstretched crop.
+    fn starts(&self) -> impl Iterator<Item = Warp> {
+        let Rect { x, y, width, height } = self.start.window();
+        let reshaped = move |scale: f64| {
+            let across = scale * (width * height * self.aspect).sqrt();
+            let down = across / self.aspect;
+            Warp::onto(Rect {
+                x: x + (width - across) / 2.0,
+                y: y + (height - down) / 2.0,
+                width: across,
+                height: down,
+            })
+        };
+        [self.start].into_iter().chain([1.0, 0.88, 1.14].map(reshaped))
+    }
+
+    fn aligned(&self, start: Warp) -> Option<Warp> {
+        let warp = align(&Plane::mix(&self.frame, luma), &Plane::mix(&self.other, luma), start)?;
         (warp.slant() <= MAX_SLANT).then_some(warp)
     }
 
@@ -131,7 +151,7 @@ pub(crate) fn copy(query: &Pixels, stored: &Pixels, guess: Pose) -> Option<Pose>
         return Some(guess);
     }
     // Aligning would turn any small disc into any other.
-    let aligned = (kind != Kind::Sparse).then(|| pair.aligned())??;
+    let aligned = (kind != Kind::Sparse).then(|| pair.aligned(pair.start))??;
     Some(aligned).filter(overlaps).filter(holds).map(|warp| pair.pose(warp))
 }
 
@@ -161,10 +181,14 @@ pub(crate) enum Finding {
 /// Whether one picture was cut from the other about as guessed.
 pub(crate) fn crop(query: &Pixels, stored: &Pixels, guess: Pose) -> Finding {
     let pair = Pair::new(&query.canvas, &stored.canvas, guess);
-    let warp = pair.aligned().unwrap_or(pair.start);
-    match pair.overlay(warp, Kind::Photo).as_ref().and_then(same_details) {
-        Some(true) => Finding::Confirmed(pair.pose(warp)),
-        Some(false) => Finding::Refuted,
-        None => Finding::Unsure,
+    let mut finding = Finding::Unsure;
+    for start in pair.starts() {
+        let warp = pair.aligned(start).unwrap_or(start);
+        match pair.overlay(warp, Kind::Photo).as_ref().and_then(same_details) {
+            Some(true) => return Finding::Confirmed(pair.pose(warp)),
+            Some(false) => finding = Finding::Refuted,
+            None => {}
+        }
     }
+    finding
 }

@@ -60,6 +60,8 @@ pub(super) struct Overlay {
     pub tone: Tone,
     /// Whether just one of the two is grey.
     pub greyed: bool,
+    /// Whether the other picture had to be moved.
+    pub moved: bool,
 }
 
 impl Overlay {
@@ -67,7 +69,8 @@ impl Overlay {
     pub fn new(frame: &[Plane; 3], other: &[Plane; 3], warp: Warp, retone: bool) -> Option<Overlay> {
         let side = frame[0].side;
         let (mut frame, mut other, mut shared) = (frame.clone(), other.clone(), vec![true; side * side]);
-        if warp != Warp::onto(Rect::WHOLE) || other[0].side != side {
+        let moved = warp != Warp::onto(Rect::WHOLE);
+        if moved || other[0].side != side {
             let points = warp.points(side);
             other =
                 other.map(|plane| Plane { side, values: points.iter().map(|&at| plane.at(at)).collect() });
@@ -104,7 +107,7 @@ impl Overlay {
             let halves = rgb.each_ref().map(Plane::halved);
             [0, 1].map(|axis| Plane::mix(&halves, |pixel| chroma(pixel)[axis]).smoothed())
         });
-        Some(Overlay { luma, chroma, shared, tone, greyed })
+        Some(Overlay { luma, chroma, shared, tone, greyed, moved })
     }
 
     /// Zero where either picture has no pixel.

@@ -6,8 +6,12 @@ use super::kind::{DETAIL, Kind};
 use super::overlay::{Overlay, Slopes};
 use super::plane::Plane;
 
-/// The share of detailed blocks that must match, and how well the slopes of each must correlate.
-const AGREEMENT: (f32, f32) = (0.75, 0.7);
+/// How well the slopes of two blocks correlate if they match.
+const MATCHING: f32 = 0.7;
+/// The share of detailed blocks that must match. Noise and compression spoil the others.
+const AGREEMENT: f32 = 0.75;
+/// The same if the pictures had to be aligned, since two frames from a camera in the hand align too.
+const AGREEMENT_IF_MOVED: f32 = 0.92;
 /// The share of a photo that may change in any way, and the share that a watermark may cover.
 const SPECK: f32 = 0.0003;
 const WATERMARK: f32 = 0.12;
@@ -22,14 +26,15 @@ pub(super) fn same_content(overlay: &Overlay, kind: Kind) -> Option<Changes> {
     let same = gain <= most_gain
         && (changes.pixels.is_empty() || kind == Kind::Photo && changes.are_a_watermark(overlay, &slopes))
         && (kind != Kind::Sparse || changes.mean.abs() <= 1.0)
-        && agreement(&slopes, |block| changes.near[block]).0;
+        && agreement(&slopes, |block| changes.near[block]).0
+            >= if overlay.moved { AGREEMENT_IF_MOVED } else { AGREEMENT };
     same.then_some(changes)
 }
 
 /// Whether the overlay's details match nearly everywhere, whatever else differs. `None` if it has too few.
 pub(super) fn same_details(overlay: &Overlay) -> Option<bool> {
-    let (agree, detailed) = agreement(&overlay.slopes(), |_| false);
-    (detailed >= 6.0).then_some(agree)
+    let (share, detailed) = agreement(&overlay.slopes(), |_| false);
+    (detailed >= 6.0).then_some(share >= AGREEMENT)
 }
 
 /// The side, in pixels, of the squares in which details are compared.
@@ -39,9 +44,9 @@ fn block_of(at: usize, side: usize) -> usize {
     at / side / BLOCK * (side / BLOCK) + at % side / BLOCK
 }
 
-/// Whether most detailed blocks have matching slopes, and how many are detailed. Directions count apart,
+/// The share of detailed blocks whose slopes match, and how many are detailed. Directions count apart,
 /// since two pages of text have their lines in the same places and only their words elsewhere.
-fn agreement([frame, other]: &Slopes, skips: impl Fn(usize) -> bool) -> (bool, f32) {
+fn agreement([frame, other]: &Slopes, skips: impl Fn(usize) -> bool) -> (f32, f32) {
     let side = frame[0].side;
     let tallies = [0, 1].map(|direction| {
         let (mut matching, mut detailed) = (0.0, 0.0);
@@ -58,14 +63,14 @@ fn agreement([frame, other]: &Slopes, skips: impl Fn(usize) -> bool) -> (bool, f
             let [energy, common] = lanes.map(|lanes| lanes.iter().sum::<f32>());
             if energy > 2.0 * (BLOCK as f32 * DETAIL).powi(2) {
                 detailed += 1.0;
-                matching += f32::from(common > AGREEMENT.1 * energy);
+                matching += f32::from(common > MATCHING * energy);
             }
         }
         (matching, detailed)
     });
     // A direction with a handful of blocks says little by itself.
-    let agree = tallies.iter().all(|(matching, detailed)| matching + 2.0 >= AGREEMENT.0 * (detailed + 2.0));
-    (agree, tallies[0].1 + tallies[1].1)
+    let shares = tallies.map(|(matching, detailed)| (matching + 2.0) / (detailed + 2.0));
+    (f32::min(shares[0], shares[1]), tallies[0].1 + tallies[1].1)
 }
 
 /// Where the pictures differ by more than resizing and compression explain.

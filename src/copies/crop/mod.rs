@@ -26,7 +26,7 @@ use crate::error::{Result, require};
 use crate::model::{Match, Rect, Transform};
 use crate::store::Row;
 
-/// The least and the most leads that each family refines.
+/// The least and the most leads that each family refines. A large collection has more strangers ahead of the source.
 const LEADS: (usize, usize) = (32, 1000);
 /// How many of the best leads are refined further, and have their files checked whatever their evidence.
 const FINALISTS: usize = 4;
@@ -75,7 +75,7 @@ fn find(
         .iter()
         .map(|&transform| Predictor::new(query.canvas().transformed(transform)))
         .collect_vec();
-    let wanted = scope.wanted.clamp(LEADS.0, LEADS.1);
+    let wanted = scope.wanted.max(collection.len().isqrt() / 8).clamp(LEADS.0, LEADS.1);
     let mut leads: Vec<(Family, usize, Lead)> = Vec::new();
     for family in
         (PATCH_LEVEL..=*levels.end()).map(Family::Part).chain(scope.reverse.then_some(Family::Surround))

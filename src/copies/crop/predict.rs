@@ -149,8 +149,9 @@ impl Predictor {
     pub fn pattern(&self, spans: [Span; 2], precision: Precision) -> Pattern {
         let (cells, shown) = self.cells(spans, 1.0);
         let variance = cells.texture().map(|deviation| deviation * deviation);
+        let unforeseen = (3.0 + 0.3 * cells.variety(&shown)).min(100.0);
         // A flat cell is like its neighbours and like many strangers, so its match says less.
-        let chance = variance.map(|variance| precision.spread * variance + 100.0);
+        let chance = variance.map(|variance| precision.spread * variance + unforeseen);
         let noise = from_fn(|lane| {
             let hidden = 1.0 - shown[lane];
             precision.floor + precision.slip * variance[lane] + 0.4 * hidden * hidden * chance[lane]

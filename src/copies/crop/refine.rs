@@ -56,7 +56,7 @@ impl<'a> Refiner<'a> {
             }
         }
         // Each level has four times the cells, but neighbours repeat much of what they say.
-        Lead { window, evidence: evidence * self.family.side() / self.side, ..lead }
+        Lead { window, evidence: self.family.discount(evidence * self.family.side() / self.side), ..lead }
     }
 
     fn shifted(&self, span: Span, by: Span, cells: f32) -> Option<Span> {

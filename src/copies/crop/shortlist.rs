@@ -24,8 +24,8 @@ const REACH: (f32, f32) = (7.0, 0.35);
 const FEW: usize = 256;
 /// Up to this many pictures, a scan takes no longer than the lines.
 const SCANNED: usize = 50_000;
-/// The lines that are read for each anchor.
-const NEAREST_LINES: usize = 44;
+/// The lines that are read for each anchor that is a cell, and for each that is the root.
+const NEAREST_LINES: (usize, usize) = (132, 44);
 /// The rows that a scan compares at once.
 const BATCH: usize = 64;
 
@@ -183,7 +183,8 @@ impl Shortlist<'_> {
         }
         let moorings = cells::moorings(self.collection, &middles, lines.count);
         let mut chosen = vec![Vec::new(); moorings.len() * LANES];
-        nearest_moorings(source.cpu, anchors, &moorings, NEAREST_LINES, |anchor, line| {
+        let count = if cell.is_some() { NEAREST_LINES.0 } else { NEAREST_LINES.1 };
+        nearest_moorings(source.cpu, anchors, &moorings, count, |anchor, line| {
             chosen[line].push(anchors[anchor])
         });
         let mut rows = Vec::new();

@@ -52,6 +52,11 @@ impl Family {
         f32::from(1_u8 << self.level())
     }
 
+    /// Evidence on the scale that all families share. A whole picture has many cells, which repeat each other.
+    pub fn discount(self, evidence: f32) -> f32 {
+        if self == Family::Surround { evidence.min(evidence / 2.0) - 3.0 } else { evidence }
+    }
+
     /// Its windows, across and down, in cells from a patch's corner.
     pub fn windows(self) -> Vec<[Span; 2]> {
         let spans = match self {
