@@ -76,13 +76,17 @@ impl Sketch {
     pub fn new(colour: &[u8], shape: Option<&[u8; 63]>) -> Sketch {
         static NODES: LazyLock<[usize; 16]> =
             LazyLock::new(|| from_fn(|cell| Node::from_cell(2, cell as u32 % 4, cell as u32 / 4).index()));
-        let sharing = 16 * MOMENTS / colour.len();
-        let cells: [[u8; 6]; 16] =
-            NODES.map(|node| from_fn(|moment| colour[node / sharing * MOMENTS + moment]));
-        let map = |first: usize, value: &dyn Fn([f32; 3]) -> f32| -> Map {
-            from_fn(|y| from_fn(|x| value(from_fn(|channel| cells[4 * y + x][first + channel].into()))))
-        };
-        let mut maps = [map(3, &luma), map(0, &|rgb| chroma(rgb)[0]), map(0, &|rgb| chroma(rgb)[1])];
+        // At level 1, four cells share a node.
+        let shift = if colour.len() == 16 * MOMENTS { 0 } else { 2 };
+        let (mut cells, mut maps, mut brightness) = ([[0; 6]; 16], [[[0.0; 4]; 4]; 3], [[0.0; 4]; 4]);
+        for (at, node) in NODES.iter().enumerate() {
+            cells[at].copy_from_slice(&colour[(node >> shift) * MOMENTS..][..6]);
+            let (cell, y, x) = (&cells[at], at / 4, at % 4);
+            let means = [cell[0].into(), cell[1].into(), cell[2].into()];
+            brightness[y][x] = luma(means);
+            maps[0][y][x] = luma([cell[3].into(), cell[4].into(), cell[5].into()]);
+            [maps[1][y][x], maps[2][y][x]] = chroma(means);
+        }
         let (texture, tint) =
             (mean_size(maps[0].as_flattened()), mean_size(maps[1..].as_flattened().as_flattened()));
         for (map, strength) in maps.iter_mut().zip([texture, tint, tint]) {
@@ -91,11 +95,18 @@ impl Sketch {
         let mut coefficients = [[0.0; 8]; 8];
         match shape {
             // `shape` weighs each coefficient by the sum of its frequencies.
-            Some(shape) => (1..64).for_each(|at| {
-                coefficients[at / 8][at % 8] = coefficient(shape[at - 1]) / (at / 8 + at % 8) as f32
-            }),
+            Some(shape) => {
+                for (value, &byte) in coefficients.as_flattened_mut()[1..].iter_mut().zip(shape) {
+                    *value = coefficient(byte);
+                }
+                for (row, down) in coefficients.iter_mut().zip(0_u8..) {
+                    row.iter_mut()
+                        .zip(down..down + 8)
+                        .for_each(|(value, sum)| *value /= f32::from(sum.max(1)));
+                }
+            }
             None => {
-                let coarse = OF_CELLS.apply(&map(0, &luma));
+                let coarse = OF_CELLS.apply(&brightness);
                 (1..16).for_each(|at| coefficients[at / 4][at % 4] = coarse[at / 4][at % 4] / 100.0);
             }
         }

@@ -101,7 +101,7 @@ impl Fit {
         let side = frame.side;
         // Neighbours in a smoothed plane say much the same.
         let stride = (side / 32).clamp(1, 2);
-        let mut equations = [[0.0; 9]; 8];
+        let mut sums = [[0.0; 8]; 9];
         for y in (1..side - 1).step_by(stride) {
             for x in (1..side - 1).step_by(stride) {
                 let here = [centre(x, side), centre(y, side)];
@@ -114,11 +114,12 @@ impl Fit {
                 let ([dx, dy], [u, v]) = (slopes.each_ref().map(|s| s.values[at]), here.map(|c| c - 0.5));
                 let row = [dx * u, dx * v, dx, dy * u, dy * v, dy, seen / 128.0 - 1.0, 1.0, error];
                 let weight = 1.0 / (1.0 + (error / OUTLIER).powi(2));
-                for (equation, factor) in equations.iter_mut().zip(row) {
-                    *equation = from_fn(|term| equation[term] + weight * factor * row[term]);
+                for (sums, factor) in sums.iter_mut().zip(row) {
+                    sums.iter_mut().zip(&row).for_each(|(sum, term)| *sum += weight * factor * term);
                 }
             }
         }
+        let equations = from_fn(|equation| sums.map(|sums| sums[equation]));
         let [motion @ .., gain, offset] = solve(equations)?;
         self.warp = self.warp.nudged(motion.map(|pixels| pixels / side as f32));
         self.gain += gain / 128.0;

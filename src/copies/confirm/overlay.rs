@@ -10,7 +10,7 @@ use crate::model::Rect;
 /// The most extra smoothing that the sharper picture gets: a blur of 2.5 pixels.
 const MAX_SMOOTHINGS: usize = 12;
 /// About how many pixels a tone is fitted to.
-const SAMPLES: usize = 1500;
+const SAMPLES: usize = 600;
 
 /// A change of brightness and contrast.
 #[derive(Clone, Copy)]

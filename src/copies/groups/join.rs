@@ -15,7 +15,8 @@ use crate::kernel::{Cpu, Signs, near_signs};
 use crate::model::Transform;
 use crate::store::Row;
 
-const ROUNDS: u64 = 14;
+/// Without transforms, keys are eight times as varied, so each round finds more.
+const ROUNDS: (u64, u64) = (12, 7);
 /// The least and the most followers that a picture is compared with. Small collections can afford more.
 const WINDOW: (usize, usize) = (64, 1024);
 /// About how many comparisons a round makes, until the window is at its least.
@@ -43,8 +44,9 @@ pub(super) fn links(
     let window = (COMPARISONS / signatures.len().max(1)).clamp(WINDOW.0, WINDOW.1).next_multiple_of(8);
     let moves: Vec<_> = transforms.iter().map(|&transform| Moves::of(transform)).collect();
     let (mut order, mut links) = (Vec::new(), Vec::new());
-    let progress = watch.stage(DuplicateStage::Pairing, ROUNDS as usize + 1);
-    for round in 0..ROUNDS {
+    let rounds = if transforms.len() > 1 { ROUNDS.0 } else { ROUNDS.1 };
+    let progress = watch.stage(DuplicateStage::Pairing, rounds as usize + 1);
+    for round in 0..rounds {
         let drawing = Drawing::new(round, collection.highest_frequency(), transforms);
         let place = |(position, signature)| Place::new(drawing.key(signature), position);
         signatures.par_iter().enumerate().with_min_len(BATCH).map(place).collect_into_vec(&mut order);
