@@ -129,7 +129,9 @@ def join(index: Any, codes: Hashes, numbers: npt.NDArray[np.int64]) -> tuple[Pai
 
 def clock() -> float:
     """Elapsed time, or with QUIPDB_CPU_TIME set, processor time, which other programs disturb less."""
-    return time.process_time() + sum(os.times()[2:4]) if "QUIPDB_CPU_TIME" in os.environ else time.perf_counter()
+    return (
+        time.process_time() + sum(os.times()[2:4]) if "QUIPDB_CPU_TIME" in os.environ else time.perf_counter()
+    )
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

@@ -68,7 +68,7 @@ EDITS: dict[str, Edit] = {
     "turn-3": lambda picture: picture.rotate(3, Image.Resampling.BICUBIC),
 }
 
-# Photos that the data holds more than once. Model-labelled, by looking at each pair that a method matched.
+# Photos that the data holds more than once. Model-labelled, by looking at the pairs that `dups` matched.
 DUPLICATES = [
     {"3316926_opo25u", "844297"},
     {"8979062599_86cac547b8", "8980273068_cf7e8b880a_n"},
