@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 STAGES = ["1(a)", "1(b)", "2(a)"]
-# The images, of 2,311, that the paper's section 4 reports after each stage, at α = 0.5 and 0.8.
+# The images, of 2,311, that the paper's section 4 reports after each stage, at thresholds 0.5 and 0.8.
 REPORTED = [[2196, 1397, 611, 19], [2311, 2021, 1622, 1049]]
 COLUMNS = {
     "paper": ("2,311 pictures, 5 lines, --plan paper", "paper"),

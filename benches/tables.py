@@ -54,8 +54,11 @@ def headline(results: dict[str, Any]) -> str:
         row("`import`, 21 keyspaces built", results["import"], "building IVF1024", ivf["build"], 1),
         row("`search --key`, start to exit", results["start"], "`--version`", results["version"], 0.1),
     ]
-    parts = f"{sizes['store_bytes']:.0f} in the store, {sizes['checkpoint_bytes']:.0f} in the checkpoint and {sizes['sled_bytes']:.0f} in sled"
-    size = f"After `compact` an image takes {sizes['bytes']:.0f} bytes (target 450; FAISS Flat takes 756): {parts}."
+    size = (
+        "After `compact` an image takes {bytes:.0f} bytes (target 450; FAISS Flat takes 756):\n"
+        "{store_bytes:.0f} in the store, {checkpoint_bytes:.0f} in the checkpoint "
+        "and {sled_bytes:.0f} in sled."
+    ).format(**sizes)
     header = ["Work", "quipdb", f"Against (FAISS {results['faiss']})", "Speed-up", "Target"]
     return f"{table(header, rows)}\n\n{size}"
 
@@ -110,7 +113,8 @@ def server(results: dict[str, Any]) -> str:
         for name, ratio in own["p99_ratio"].items()
     )
     first = table(["Query", "Median round trip", "Of that, overhead (target 500 µs)"], trips)
-    return f"{first}\n\n{table(['Ingest by', 'Query', '99th percentile, idle', 'Ingesting', 'Ratio (target 3x)'], tails)}"
+    second = table(["Ingest by", "Query", "99th percentile, idle", "Ingesting", "Ratio (target 3x)"], tails)
+    return f"{first}\n\n{second}"
 
 
 def python(lines: list[dict[str, Any]]) -> str:
@@ -130,4 +134,5 @@ def python(lines: list[dict[str, Any]]) -> str:
         for line in lines
         if "operation" in line
     )
-    return f"{table(['Query', 'Python', 'Rust', 'Within 20 µs or 10%'], queries)}\n\n{table(['Operation', 'Items', 'In all'], others)}"
+    first = table(["Query", "Python", "Rust", "Within 20 µs or 10%"], queries)
+    return f"{first}\n\n{table(['Operation', 'Items', 'In all'], others)}"
