@@ -38,8 +38,15 @@ impl Lane {
 }
 
 impl Place {
-    /// Waits for its turn, and then works on another thread.
-    pub async fn run<T: Send + 'static>(
+    /// Waits for its turn and then works on this thread, while another takes over the other connections.
+    /// The answer then needs no thread to be woken, which takes milliseconds when every core is busy.
+    pub async fn run<T>(self, work: impl FnOnce() -> Answer<T>) -> Answer<T> {
+        let _turn = self.turns.acquire().await.map_err(Refusal::fault)?;
+        tokio::task::block_in_place(work)
+    }
+
+    /// As `run`, but on another thread, so that the request is dropped if its client leaves meanwhile.
+    pub async fn run_apart<T: Send + 'static>(
         self,
         work: impl FnOnce() -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
@@ -71,7 +78,7 @@ mod tests {
             RUNNING.fetch_sub(1, SeqCst);
             Ok(others)
         };
-        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        tokio::runtime::Builder::new_multi_thread().build().unwrap().block_on(async {
             let jobs: Vec<_> = (0..6).map(|_| tokio::spawn(lane.enter().unwrap().run(job))).collect();
             assert!(lane.enter().is_err());
             for job in jobs {

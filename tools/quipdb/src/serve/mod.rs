@@ -1,7 +1,7 @@
 //! `quipdb serve`: the web page and the HTTP API. `docs/server.md` is its reference.
 //!
-//! One thread moves bytes. Whatever computes or reads the disk runs in a [`lanes::Lane`], so that
-//! no request waits for work of another kind.
+//! One thread at a time moves bytes. Whatever computes or reads the disk runs in a [`lanes::Lane`],
+//! so that no request waits for work of another kind.
 
 mod activity;
 mod api;
@@ -98,7 +98,7 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
 
 fn answer(listener: TcpListener, app: Router) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|tcp| _ = tcp.set_nodelay(true));
         axum::serve(listener, app.into_make_service()).await
     })

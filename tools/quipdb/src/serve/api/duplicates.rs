@@ -40,7 +40,7 @@ pub async fn groups(State(server): Shared, params: Params) -> Answer {
     // This is dropped with the request, so the work stops when nobody waits for it.
     let request = Arc::new(());
     let wanted = Arc::downgrade(&request);
-    server.duplicates.enter()?.run(move || find(&server, params, wanted)).await
+    server.duplicates.enter()?.run_apart(move || find(&server, params, wanted)).await
 }
 
 fn find(server: &Server, mut params: Params, wanted: Weak<()>) -> Answer {
