@@ -86,12 +86,6 @@ impl<'a> Import<'a> {
         self.rows.check_shape(spec)?;
         self.keys.as_ref().map_or(Ok(()), |keys| keys.check(self.rows.len()))?;
         self.rows.check_values(spec)?;
-        require!(
-            spec.range().is_some() || !self.rows.are_fractions(),
-            "all the values lie in 0..1, but the feature {} has the range 0..255 and would round them away; \
-             scale them, or give a new feature the range 0..1",
-            spec.name()
-        );
         Ok(spec)
     }
 

@@ -26,16 +26,19 @@ fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// The paths in a list, parted by NULs if it has any, and else by line ends. Blank lines are left
-/// out, and a line may be in the quotes of [`Key::from_text`].
+/// out, as are resource forks and the like, which a walk would pass over too. A line may be in the
+/// quotes of [`Key::from_text`].
 pub fn read_path_list(list: &[u8]) -> Vec<PathBuf> {
     let list = decode(list);
-    if list.contains(&0) {
+    let mut paths: Vec<_> = if list.contains(&0) {
         let paths = list.split(|&byte| byte == 0).filter(|path| !path.trim_ascii().is_empty());
         paths.map(|path| Key::from(path).to_path()).collect()
     } else {
         let lines = list.split(|byte| LINE_ENDS.contains(byte)).filter(|line| !line.trim_ascii().is_empty());
         lines.map(|line| Key::from_text(line).to_path()).collect()
-    }
+    };
+    paths.retain(|path| !path.iter().any(|name| super::rules::is_housekeeping(name.as_encoded_bytes())));
+    paths
 }
 
 /// A key as a line that [`KeyList::open`] reads back.

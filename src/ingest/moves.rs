@@ -1,10 +1,12 @@
 //! Recognises, by their content and without decoding, files that were only touched or moved.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::fs;
 use std::hash::Hash;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
-use super::absence::{Absence, Absences, is_bare};
+use super::absence::Absences;
 use super::event::Event;
 use super::paths::as_path;
 use super::reading::digest;
@@ -24,19 +26,35 @@ struct Source {
 }
 
 enum Trace {
-    /// The file is missing; `scanned` if from a place that was walked and is no bare mount point.
-    Missing { absence: Absence, scanned: bool },
+    /// The file is missing. Any file under `reach` may be it, since what is left shows that its drive
+    /// is there: the empty path if other recorded files are still in place, or else the place walked.
+    Missing { device: u64, reach: Option<PathBuf> },
     /// Another known file has taken its path, as when a series is renumbered.
     Displaced,
 }
 
 impl Source {
     /// Whether a file with the same content is this one, and not a backup of a drive that is away.
-    fn could_be(&self, file: &FileStamp) -> bool {
-        let Trace::Missing { absence, scanned } = self.trace else { return true };
-        let same_file = file.inode != 0 && (file.inode, file.device) == (self.stamp.inode, absence.device);
-        same_file || absence.device == self.stamp.device && (scanned || absence.folder_in_use)
+    fn could_be(&self, file: &Found) -> bool {
+        let Trace::Missing { device, reach } = &self.trace else { return true };
+        let same_file =
+            file.stamp.inode != 0 && (file.stamp.inode, file.stamp.device) == (self.stamp.inode, *device);
+        let in_reach = reach.as_ref().is_some_and(|reach| as_path(&file.key).starts_with(reach));
+        same_file || *device == self.stamp.device && in_reach
     }
+}
+
+/// Whether a recorded file under this folder is still in place. A swapped card has the same device
+/// number and the same folders as the last one, so nothing less shows that the drive is the same.
+fn has_witness(snapshot: &Snapshot, folder: &Path) -> Result<bool> {
+    for record in snapshot.list(Some(&Prefix::path(folder)?)) {
+        let record = record?;
+        let now = fs::metadata(as_path(&record.key)).ok().map(|metadata| FileStamp::of(&metadata));
+        if record.file.zip(now).is_some_and(|(then, now)| then.is_unchanged(&now)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The files' records that lie outside a listing's places, if their size is among `sizes`.
@@ -72,19 +90,31 @@ impl Run<'_> {
         elsewhere: &[Unseen],
     ) -> Result<Vec<Found>> {
         let sizes: HashSet<_> = changed.iter().map(|file| file.stamp.bytes).collect();
-        let unseen = places.iter().flat_map(|place| {
-            let is_present = !is_bare(as_path(&place.path));
-            place.unseen.iter().map(move |record| (record, is_present))
-        });
-        let mut absences = Absences::default();
-        let mut sources: Vec<_> = unseen
-            .chain(elsewhere.iter().map(|record| (record, false)))
-            .filter(|(record, _)| sizes.contains(&record.stamp.bytes))
-            .filter_map(|(Unseen { key, stamp }, scanned)| {
-                let trace = Trace::Missing { absence: absences.of(as_path(key))?, scanned };
-                Some(Source { key: key.clone(), stamp: *stamp, trace })
-            })
-            .collect();
+        let unseen = places
+            .iter()
+            .flat_map(|place| place.unseen.iter().map(|record| (record, Some(as_path(&place.path)))));
+        let (snapshot, mut absences, mut reaches) =
+            (self.database.snapshot(), Absences::default(), HashMap::new());
+        let mut sources = Vec::new();
+        for (Unseen { key, stamp }, place) in unseen.chain(elsewhere.iter().map(|record| (record, None))) {
+            let Some(absence) = sizes.contains(&stamp.bytes).then(|| absences.of(as_path(key))).flatten()
+            else {
+                continue;
+            };
+            let Some(around) = place.or(as_path(key).parent()) else { continue };
+            let reach = match reaches.entry((around, place.is_some())) {
+                Entry::Occupied(known) => known.into_mut(),
+                // A place that is no folder was named by an event, so its drive was there just now.
+                Entry::Vacant(new)
+                    if (place.is_some() && !around.is_dir()) || has_witness(&snapshot, around)? =>
+                {
+                    new.insert(Some(PathBuf::new()))
+                }
+                Entry::Vacant(new) => new.insert(place.map(Path::to_owned)),
+            };
+            let trace = Trace::Missing { device: absence.device, reach: reach.clone() };
+            sources.push(Source { key: key.clone(), stamp: *stamp, trace });
+        }
         let known: Vec<_> = sources
             .iter()
             .map(|source| source.stamp)
@@ -194,7 +224,7 @@ impl Pairs {
         for file in std::mem::take(&mut self.arrivals) {
             let source =
                 groups.get_mut(&(file.stamp.digest, mark(&file.key, &file.stamp))).and_then(|group| {
-                    let position = group.iter().rposition(|source| source.could_be(&file.stamp))?;
+                    let position = group.iter().rposition(|source| source.could_be(&file))?;
                     Some(group.swap_remove(position))
                 });
             match source {

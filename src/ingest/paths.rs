@@ -79,7 +79,7 @@ impl Snapshot {
 
     /// The prefix that someone means by this text: the text itself if there are keys under it, or
     /// else the resolved path. Either matches whole components. Text that is not an absolute path and
-    /// ends in punctuation, such as `user7:`, also matches the keys that merely start with it.
+    /// ends in a colon, such as `user7:`, matches all keys that start with it.
     ///
     /// # Errors
     /// [`Error::Invalid`] if the text is empty, and [`Error::Damaged`].
@@ -102,10 +102,12 @@ impl Snapshot {
     }
 
     fn sense(&self, typed: &Key) -> Result<Sense> {
-        // Never after a letter or digit: once `set1` is empty, it must not come to mean `set10`.
-        let open_ended = !as_path(typed).is_absolute()
-            && typed.as_bytes().last().is_some_and(|last| last.is_ascii_punctuation() && *last != b'.');
-        for sense in [Sense::Components, Sense::File].into_iter().chain(open_ended.then_some(Sense::Bytes)) {
+        // Only a colon, which no folder's name ends in by habit: once `set1` or `trip (2)` is empty, it
+        // must not come to mean `set10` or `trip (2) raw`.
+        if typed.as_bytes().ends_with(b":") && !as_path(typed).is_absolute() {
+            return Ok(Sense::Bytes);
+        }
+        for sense in [Sense::Components, Sense::File] {
             if self.list(Some(&sense.prefix(typed)?)).next().transpose()?.is_some() {
                 return Ok(sense);
             }

@@ -140,6 +140,7 @@ impl<'a> Rows<'a> {
         if matches!(self.values, Values::Bytes(_)) && spec.range().is_none() {
             return Ok(());
         }
+        spec.check_scale((0..self.len()).flat_map(|row| self.numbers(row)))?;
         let (low, high) = (spec.dequantise(0), spec.dequantise(255));
         let fault = |row: usize| {
             let outside = self.numbers(row).into_iter().filter(|value| !(low..=high).contains(value));
@@ -147,14 +148,6 @@ impl<'a> Rows<'a> {
             Some(invalid!("row {row}: {cause}"))
         };
         (0..self.len()).into_par_iter().find_map_first(fault).map_or(Ok(()), Err)
-    }
-
-    /// Whether the values are fractions of 0 to 1, which rounding to bytes would wipe out.
-    pub(super) fn are_fractions(&self) -> bool {
-        let any = |test: fn(f64) -> bool| (0..self.len()).any(|row| self.numbers(row).into_iter().any(test));
-        matches!(self.values, Values::Numbers(_))
-            && !any(|value| value > 1.0)
-            && any(|value| value.fract() != 0.0)
     }
 
     /// A row that has passed the checks, as the feature's bytes.

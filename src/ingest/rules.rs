@@ -25,6 +25,11 @@ const HOUSEKEEPING: [&str; 13] = [
     "lost+found",
 ];
 
+/// Whether this is the name of something that a system keeps beside people's pictures.
+pub(super) fn is_housekeeping(name: &[u8]) -> bool {
+    name.starts_with(b"._") || HOUSEKEEPING.iter().any(|known| known.as_bytes() == name)
+}
+
 pub(super) struct Rules {
     hidden: bool,
     database: Option<PathBuf>,
@@ -59,8 +64,8 @@ impl Rules {
     /// Whether to pass over this entry of a folder at or below `root`.
     pub fn skip(&self, path: &Path, root: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        name.starts_with(if self.hidden { b"._" } else { b"." })
-            || HOUSEKEEPING.iter().any(|known| known.as_bytes() == name)
+        !self.hidden && name.starts_with(b".")
+            || is_housekeeping(name)
             || self.database.as_ref().is_some_and(|database| database.as_os_str() == path.as_os_str())
             || !self.endings.is_empty()
                 && self.exclude(path.strip_prefix(root.parent().unwrap_or(root)).unwrap_or(path), path)

@@ -2,14 +2,12 @@
 
 use fearless_simd::{f32x16, i16x32, i32x16, prelude::*, u8x32, u8x64, u32x16};
 
-use crate::model::tile::LANES;
+use crate::model::tile::{LANES, UNROLLED_DIMS};
 
 /// Weights are rounded down to multiples of one part in this, so that they fit 16-bit products.
 const WEIGHT_STEPS: f64 = 128.0;
 /// How many pairs of squares a 32-bit sum holds.
 const PAIRS_PER_SUM: usize = 128;
-/// The length of `colour`, which gets unrolled loops.
-const UNROLLED_DIMS: usize = 9;
 
 /// The forms in which kernels are compiled, as const parameters.
 pub(super) const UNROLLED_L2: u8 = 0;

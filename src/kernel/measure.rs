@@ -2,6 +2,7 @@
 
 use super::Gauge;
 use crate::model::Metric;
+use crate::model::tile::unrolled;
 
 /// Above this exponent, 255 raised to it no longer leaves room in an `f64`.
 const MAX_TABLED_EXPONENT: f64 = 100.0;
@@ -52,7 +53,13 @@ impl Measure {
         &self.gauge
     }
 
+    #[inline]
     pub fn distance(&self, a: &[u8], b: &[u8]) -> f64 {
+        unrolled!(dims = a.len() => self.between(&a[..dims], &b[..dims]))
+    }
+
+    #[inline(always)]
+    fn between(&self, a: &[u8], b: &[u8]) -> f64 {
         let gaps = || a.iter().zip(b).map(|(a, b)| a.abs_diff(*b));
         let weighted = || gaps().zip(self.weights.iter().copied()).filter(|&(_, weight)| weight > 0.0);
         let length = if !self.powers.is_empty() {
@@ -73,6 +80,7 @@ impl Measure {
         length / 255.0
     }
 
+    #[inline(always)]
     fn root(&self, sum: f64) -> f64 {
         let mean = sum / self.total;
         match self.exponent {

@@ -10,6 +10,7 @@ use super::{Builtin, Node, Transform, text};
 use crate::error::{Error, Result, invalid, require};
 
 const MAX_DIMS: usize = 4096;
+const LEAST_BYTE_SCALE: f64 = 32.0;
 
 /// A feature's name and shape: one vector of `dims` bytes for each node of the levels it covers.
 ///
@@ -144,6 +145,28 @@ impl FeatureSpec {
             self.name
         );
         Ok(byte as u8)
+    }
+
+    /// Refuses numbers that were plainly not meant as bytes, if this is a feature of bytes: fractions
+    /// that are all so small that rounding would keep little of them.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`], with the range that they lie in.
+    pub fn check_scale(&self, values: impl IntoIterator<Item = f64>) -> Result<()> {
+        let (mut low, mut high, mut fractional) = (f64::INFINITY, f64::NEG_INFINITY, false);
+        for value in values.into_iter().filter(|value| value.is_finite()) {
+            if self.range.is_some() || value >= LEAST_BYTE_SCALE {
+                return Ok(());
+            }
+            (low, high, fractional) = (low.min(value), high.max(value), fractional || value.fract() != 0.0);
+        }
+        require!(
+            !fractional,
+            "the values lie in {low:.3}..{high:.3}, but the feature {} has the range 0..255 and would round \
+             them away; scale them, or give a new feature a range that holds them",
+            self.name
+        );
+        Ok(())
     }
 
     /// The number that a byte stands for.

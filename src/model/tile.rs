@@ -6,9 +6,37 @@
 /// The vectors in a tile.
 pub(crate) const LANES: usize = 16;
 
+/// The length of `colour`, for which loops are unrolled.
+pub(crate) const UNROLLED_DIMS: usize = 9;
+
+/// Compiles an expression twice, once for when `$dims` is known to be [`UNROLLED_DIMS`].
+macro_rules! unrolled {
+    ($dims:ident = $len:expr => $body:expr) => {
+        match $len {
+            $crate::model::tile::UNROLLED_DIMS => {
+                let $dims = $crate::model::tile::UNROLLED_DIMS;
+                $body
+            }
+            $dims => $body,
+        }
+    };
+}
+pub(crate) use unrolled;
+
 /// Stores `vector` in a lane.
 #[inline]
-pub(crate) fn put<T: Copy>(tile: &mut [T], lane: usize, vector: &[T]) {
+pub(crate) fn put(tile: &mut [u8], lane: usize, vector: &[u8]) {
+    unrolled!(dims = vector.len() => interleave(&mut tile[..dims * LANES], lane, &vector[..dims]));
+}
+
+/// Copies a lane out into `vector`.
+#[inline]
+pub(crate) fn get(tile: &[u8], lane: usize, vector: &mut [u8]) {
+    unrolled!(dims = vector.len() => extract(&tile[..dims * LANES], lane, &mut vector[..dims]));
+}
+
+#[inline(always)]
+fn interleave(tile: &mut [u8], lane: usize, vector: &[u8]) {
     let (pairs, odd) = vector.as_chunks::<2>();
     let (paired, rest) = tile.split_at_mut(pairs.len() * 2 * LANES);
     for (slots, pair) in paired.as_chunks_mut::<{ 2 * LANES }>().0.iter_mut().zip(pairs) {
@@ -19,9 +47,8 @@ pub(crate) fn put<T: Copy>(tile: &mut [T], lane: usize, vector: &[T]) {
     }
 }
 
-/// Copies a lane out into `vector`.
-#[inline]
-pub(crate) fn get(tile: &[u8], lane: usize, vector: &mut [u8]) {
+#[inline(always)]
+fn extract(tile: &[u8], lane: usize, vector: &mut [u8]) {
     let (pairs, odd) = vector.as_chunks_mut::<2>();
     let (paired, rest) = tile.split_at(pairs.len() * 2 * LANES);
     for (slots, pair) in paired.as_chunks::<{ 2 * LANES }>().0.iter().zip(pairs) {

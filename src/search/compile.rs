@@ -12,6 +12,8 @@ use crate::error::{Result, invalid, require};
 use crate::kernel::Measure;
 use crate::model::{Builtin, FeatureSpec, Node, Schema, Transform};
 
+/// A weight this far below the largest counts as zero, so that no product of weights underflows.
+const NEGLIGIBLE: f64 = 1e-100;
 const DEFAULT_NEAREST: usize = 10;
 
 /// A query that has been checked, with its example turned into vectors.
@@ -70,7 +72,7 @@ impl<'a> Compiled<'a> {
         }
         require!(
             !placements.is_empty(),
-            "the query leaves nothing to compare: each of {} must have a node with a weight above zero, at a level that it covers",
+            "the query leaves nothing to compare: for {}, no placement meets a stored level with a weighted node of the example and with each node that has a threshold",
             features.iter().map(|feature| feature.spec).join(" and ")
         );
         Ok(placements)
@@ -127,6 +129,13 @@ fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
     }
     if let Some(nodes) = &region {
         require!(!nodes.is_empty(), "the region has no nodes");
+        let stored_quadrant = settings.quadrant.filter(|_| !matches!(query.example, Example::Picture(_)));
+        if let Some((top, node)) = stored_quadrant.zip(nodes.iter().max()) {
+            require!(
+                top.level() + node.level() <= last,
+                "a descriptor's quadrant {top} has no node {node}; use the picture"
+            );
+        }
         for node in nodes {
             require!(node.level() <= last, "the database has {} levels, so it has no node {node}", last + 1);
         }
@@ -163,7 +172,7 @@ fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> 
         chosen.push((paintable.unwrap_or(schema.primary()), 1.0));
     }
     let heaviest = check_weights("feature", chosen.iter().map(|(_, weight)| *weight))?;
-    chosen.retain(|(_, weight)| *weight > 0.0);
+    chosen.retain(|(_, weight)| *weight / heaviest > NEGLIGIBLE);
     let single = settings.dimension_weights.is_some()
         || matches!(query.example, Example::Paint(_) | Example::Vectors(_));
     require!(
@@ -254,7 +263,7 @@ fn weighted_nodes(
     // Scaling by a power of two keeps sums in range without changing any digit of the result.
     let scale = heaviest.log2().ceil().clamp(-1000.0, 1000.0).exp2();
     nodes.iter_mut().for_each(|node| node.1 /= scale);
-    nodes.retain(|node| node.1 > 0.0);
+    nodes.retain(|node| node.1 > NEGLIGIBLE);
     for &(node, threshold) in &settings.node_thresholds {
         let position = position(&nodes, node)?;
         nodes[position].2 = threshold;
@@ -286,8 +295,23 @@ impl<'a> Layout<'a> {
                 terms
                     .iter_mut()
                     .filter(|term| own(term))
-                    .for_each(|term| term.weight *= feature.weight / total);
+                    .for_each(|term| term.weight = term.weight / total * feature.weight);
             }
+        }
+        // A match must pass every node's threshold, so it cannot come from a placement that lacks the node.
+        let limited =
+            terms.iter().filter(|term| term.threshold.is_finite()).map(|term| term.node).unique().count();
+        if limited
+            < self
+                .settings
+                .node_thresholds
+                .iter()
+                .filter(|(_, most)| most.is_finite())
+                .map(|(node, _)| node)
+                .unique()
+                .count()
+        {
+            return None;
         }
         let mut placement = Placement::new(terms, self.transform);
         placement.level_thresholds = &self.settings.level_thresholds;

@@ -76,10 +76,20 @@ impl<'a> Placement<'a> {
         for terms in self.terms.chunk_by(|a, b| (a.feature, a.node.level()) == (b.feature, b.node.level())) {
             let reader =
                 segment.column(Column::new(terms[0].feature, terms[0].node.level(), Content::Vector));
-            buffer.resize(terms[0].vector.len(), 0);
-            for term in terms {
-                reader.vector(row, term.node, buffer)?;
-                let distance = term.measure.distance(&term.vector, buffer);
+            // A whole level is copied out at once; the stores then have time to land before the loads.
+            let (dims, whole) = (terms[0].vector.len(), terms.len() == Node::count_at(terms[0].node.level()));
+            buffer.resize(buffer.len().max(terms.len() * dims), 0);
+            let vectors = &mut buffer[..terms.len() * dims];
+            if whole {
+                reader.row(row, vectors)?;
+            } else {
+                terms
+                    .iter()
+                    .zip(vectors.chunks_exact_mut(dims))
+                    .try_for_each(|(term, out)| reader.vector(row, term.node, out))?;
+            }
+            for (term, stored) in terms.iter().zip(vectors.chunks_exact(dims)) {
+                let distance = term.measure.distance(&term.vector, stored);
                 if distance > term.threshold {
                     return Ok(None);
                 }

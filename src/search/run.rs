@@ -15,6 +15,7 @@ use crate::model::Match;
 const WINDOW: usize = 4096;
 /// How many share one sweep.
 const GROUP: usize = 64;
+const RECORDS_AT_ONCE: usize = 32;
 
 /// Runs an exact query.
 pub(crate) fn search(
@@ -94,14 +95,25 @@ fn run(
         None => attempt(None)?,
     };
     let matches = hits.into_iter().zip(&placements).map(|(hits, placements)| {
-        let mut rects = vec![None; placements.len()];
-        let found = hits.into_iter().map(|hit| {
-            let (placement, record) = (&placements[hit.placement], source.view.stored(hit.row)?.record()?);
-            let rect = *rects[hit.placement].get_or_insert_with(|| placement.rect());
-            let (transform, quadrant) = (placement.transform, placement.quadrant);
-            Ok(Match { record, distance: hit.distance, rect, transform, quadrant, query_rect: None })
-        });
-        found.collect()
+        let (mut rects, mut found) = (vec![None; placements.len()], Vec::with_capacity(hits.len()));
+        for hits in hits.chunks(RECORDS_AT_ONCE) {
+            source.view.prefetch_records(hits.iter().map(|hit| hit.row))?;
+            for hit in hits {
+                let (placement, record) =
+                    (&placements[hit.placement], source.view.stored(hit.row)?.record()?);
+                let rect = *rects[hit.placement].get_or_insert_with(|| placement.rect());
+                let (transform, quadrant) = (placement.transform, placement.quadrant);
+                found.push(Match {
+                    record,
+                    distance: hit.distance,
+                    rect,
+                    transform,
+                    quadrant,
+                    query_rect: None,
+                });
+            }
+        }
+        Ok(found)
     });
     matches.collect()
 }

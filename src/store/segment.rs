@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FileEntry, Folder, Paged, Section, SegmentEntry, codec};
 use crate::error::{Error, Result};
+use crate::kernel::prefetch;
 use crate::model::tile::{self, LANES};
 use crate::model::{
     Column, Content, Descriptor, Entry, Failure, FileStamp, Key, Node, Prefix, Record, Schema,
@@ -189,6 +190,18 @@ impl Segment {
         stored
             .filter(|stored| stored.row == row)
             .ok_or_else(|| self.damaged(format_args!("row {row} has no record")))
+    }
+
+    /// Starts loading one of the three things that lead to a row's record, given the earlier ones.
+    pub(super) fn prefetch_record(&self, row: u32, step: usize) -> Result<()> {
+        let (ranks, offsets) = (self.tail(Tail::Ranks), self.tail(Tail::Offsets));
+        let rank = || ranks.item(row as usize).map(|rank| u32::from_le_bytes(rank) as usize);
+        match step {
+            0 => ranks.prefetch(4 * row as usize, 4),
+            1 => offsets.prefetch(8 * rank()?, 8),
+            _ => prefetch(self.tail(Tail::Records).between(&offsets, rank()?)?, 0, 1),
+        }
+        Ok(())
     }
 
     /// The first rank in `ranks` whose key is not `before`; those that are come first.

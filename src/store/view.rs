@@ -105,6 +105,14 @@ impl View {
         part.segment.stored(row - part.first)
     }
 
+    /// Starts loading the records of a few live rows, so that their cache misses overlap.
+    pub fn prefetch_records(&self, rows: impl Iterator<Item = Row> + Clone) -> Result<()> {
+        (0..3).cartesian_product(rows).try_for_each(|(step, row)| {
+            let part = &self.parts[self.part_of(row)];
+            part.segment.prefetch_record(row - part.first, step)
+        })
+    }
+
     /// What finds a row in one column, as a segment's reader and a row of that segment.
     pub fn column<'a>(&'a self, column: Column) -> impl Fn(Row) -> (ColumnReader<'a>, u32) + Sync + use<'a> {
         let readers: Vec<_> = self.parts.iter().map(|part| part.segment.column(column)).collect();

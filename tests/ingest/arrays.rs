@@ -131,7 +131,10 @@ fn bad_rows_or_keys_change_nothing() {
         array[[1, 20, 8]] = value;
         assert_refused(import(array.into_dyn()), &format!("row 1: {value} is outside the range 0..255"));
     }
-    assert_refused(import(good.mapv(|value| f64::from(value) / 255.0).into_dyn()), "lie in 0..1");
+    for (offset, scale) in [(0.0, 255.0), (0.0, 160.0), (-0.3, 400.0)] {
+        let array = good.mapv(|value| offset + f64::from(value) / scale);
+        assert_refused(import(array.into_dyn()), "would round them away");
+    }
     let rows = || Import::new(Rows::new(good.view()).unwrap());
     assert_refused(db.import(&rows().keys(keys(["a"]))), "1 keys for 2 rows");
     assert_refused(db.import(&rows().keys(keys(["a", "a"]))), "the key a is given twice");

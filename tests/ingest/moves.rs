@@ -67,6 +67,18 @@ fn a_backup_of_an_unplugged_drive_is_not_a_move() {
 }
 
 #[test]
+fn a_backup_of_a_swapped_drive_is_not_a_move() {
+    for scanned in [&["backup"][..], &["backup", "drive"]] {
+        let f = indexed(&["drive/a.bmp"], "drive");
+        f.copy("drive/a.bmp", "backup/a.bmp");
+        f.rename("drive", "away");
+        f.write("drive/notes.txt", "another card");
+        assert_eq!(f.add_with(scanned, AddOptions::new().prune(true)), "1 added");
+        assert_eq!(f.value("drive/a.bmp").unwrap(), "drive/a.bmp");
+    }
+}
+
+#[test]
 fn equal_files_each_keep_their_own_value() {
     let f = Fixture::new();
     let names = ["p/a.bmp", "p/b.bmp", "p/c.bmp"];

@@ -32,7 +32,7 @@ fn typed_paths_resolve_as_add_does_even_once_the_file_is_gone() {
 #[test]
 fn keys_that_are_not_paths_are_taken_as_typed() {
     let (f, mut rng) = (Fixture::new(), fastrand::Rng::with_seed(0));
-    for key in ["set10/a", "set2/a", "user7:a", "user77:a", "odd\nkey"] {
+    for key in ["set10/a", "set2/a", "trip (2) raw/a", "user7:a", "user77:a", "odd\nkey"] {
         f.db.insert(entry(&mut rng, f.db.schema(), key)).unwrap();
     }
     f.db.commit().unwrap();
@@ -42,13 +42,14 @@ fn keys_that_are_not_paths_are_taken_as_typed() {
         ["set2", "set2/", "set1", "user7:", "user7"].map(under),
         ["set2/a", "set2/a", "", "user7:a", ""]
     );
+    assert_eq!(["trip (2)", "trip ", "trip (2) raw"].map(under), ["", "", "trip (2) raw/a"]);
     assert_eq!(snapshot.resolve_key(Key::from("odd\nkey").to_string()).unwrap(), "odd\nkey");
     for (old, new) in [("set2", "set3/"), ("user7:", "user8:")] {
         let (old, new) = snapshot.resolve_rename(old, new).unwrap();
         assert_eq!(f.db.rename_prefix(&old, &new).unwrap(), 1);
     }
     f.db.commit().unwrap();
-    assert_eq!(f.keys()[1..], ["set10/a", "set3/a", "user77:a", "user8:a"]);
+    assert_eq!(f.keys()[1..], ["set10/a", "set3/a", "trip (2) raw/a", "user77:a", "user8:a"]);
 }
 
 #[test]

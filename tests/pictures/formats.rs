@@ -274,3 +274,14 @@ fn a_thumbnail_is_upright_and_keeps_its_aspect() {
     assert_eq!(entry(&thread).map(|entry| (entry.record.width, entry.record.height)).unwrap(), (1, 100));
     assert!(picture.thumbnail(0).is_err());
 }
+
+#[test]
+fn floats_are_read_on_the_scale_that_they_were_written_on() {
+    let mut plain = scene(90, 70);
+    plain[(0, 0)] = [255; 3].into();
+    for white in [1.0, 255.0, 65535.0] {
+        let samples = plain.iter().map(|&byte| f32::from(byte) / 255.0 * white).collect();
+        let floats = image::Rgb32FImage::from_raw(90, 70, samples).unwrap();
+        assert_same(&format!("white at {white}"), saved(floats, ImageFormat::Tiff), &pixels(plain.clone()));
+    }
+}

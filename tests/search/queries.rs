@@ -81,6 +81,14 @@ fn the_default_is_ten_unless_there_is_a_threshold() {
 }
 
 #[test]
+fn extreme_weights_count_as_their_limit() {
+    let (db, _folder) = filled(Schema::default(), 40);
+    let found = |settings| db.search(&ask(Query::key("0"), settings).unwrap()).unwrap();
+    assert_eq!(found("weights=1e-320,1e300,1e300"), found("weights=0,1e300,1e300"));
+    assert!(found("by=colour,shape;weights=1e-90,1,1").iter().all(|found| found.distance <= 1.0));
+}
+
+#[test]
 fn a_path_prefix_covers_whole_components() {
     let ((db, _folder), mut rng) = (filled(Schema::default(), 50), Rng::with_seed(2));
     let keys = ["/p/2020", "/p/2020-raw/a", "/p/2020/a", "/p/2020/b/c", "/p/20200"];
@@ -124,6 +132,8 @@ fn a_wrong_query_is_refused_with_its_cause() {
         ("region=00;sub-image", "takes no region"),
         ("region=00;node-weights=01=2", "01 is not among"),
         ("region=00;node-weights=00=0", "every node's weight is zero"),
+        ("quadrant=03;region=00,011", "quadrant 03 has no node 011"),
+        ("sub-image;node-thresholds=000=0.1", "nothing to compare"),
         ("translate", "needs one"),
         ("level=1", "goes with sub-image"),
         ("sub-image;level=3", "levels 1 to 2"),

@@ -209,6 +209,9 @@ impl Question {
             }
             terms.push(Some(list).filter(|list| !list.is_empty())?);
         }
+        if !self.node_thresholds.keys().all(|name| terms.iter().flatten().any(|term| term.0 == *name)) {
+            return None;
+        }
         let rect = if self.sub_image {
             [to.0, to.1, to.2, to.2]
         } else {
@@ -267,6 +270,11 @@ impl Question {
         schema: &Schema,
         entries: impl Iterator<Item = &'a Entry>,
     ) -> Option<Vec<(&'a Entry, Vec<Fit>)>> {
+        let depth = |name: &String| name.len() - 1;
+        let deepest = self.region.iter().flatten().map(depth).max().unwrap_or(0);
+        if self.quadrant.as_ref().map_or(0, depth) + deepest >= schema.levels().into() {
+            return None;
+        }
         let layouts = Some(self.layouts(schema)).filter(|layouts| !layouts.is_empty())?;
         let prefix = self.prefix.as_deref().unwrap_or_default().as_bytes();
         let mut answer = Vec::new();

@@ -6,8 +6,28 @@ use crate::describe::profile::Profile;
 pub(super) fn narrow(samples: &mut Vec<u8>, bytes_per_sample: usize) {
     match bytes_per_sample {
         2 => narrow_by(samples, |wide| ((u32::from(u16::from_ne_bytes(wide)) + 128) / 257) as u8),
-        4 => narrow_by(samples, |wide| (f32::from_ne_bytes(wide) * 255.0 + 0.5) as u8),
+        4 => {
+            let scale = 255.0 / white(samples.as_chunks().0);
+            narrow_by(samples, |wide| (f32::from_ne_bytes(wide) * scale + 0.5) as u8);
+        }
         _ => {}
+    }
+}
+
+/// Floats run from 0 to 1 by convention, perhaps with highlights above. Where most are above, the
+/// writer had another scale, and clipping would make every such picture the same plain white.
+fn white(samples: &[[u8; 4]]) -> f32 {
+    let lit = samples
+        .iter()
+        .map(|&wide| f32::from_ne_bytes(wide))
+        .filter(|value| value.is_finite() && *value > 0.0);
+    let (lead, largest) = lit.fold((0_i64, 0.0_f32), |(lead, largest), value| {
+        (lead + if value > 1.0 { 1 } else { -1 }, largest.max(value))
+    });
+    match largest {
+        _ if lead <= 0 => 1.0,
+        32.0..256.0 => 255.0,
+        _ => largest,
     }
 }
 

@@ -82,14 +82,8 @@ class Codec:
         return feature
 
     def vector(self, feature: str, array: NDArray[Any]) -> bytes:
-        if self.schema.features[feature].range is None:
-            if array.dtype.char == "B":
-                return array.tobytes()
-            if array.size and array.max() <= 1 and (array % 1 > 0).any():
-                raise ValueError(
-                    f"all the values lie in 0..1, but the feature {feature} has the range 0..255 "
-                    "and would round them away"
-                )
+        if self.schema.features[feature].range is None and array.dtype.char == "B":
+            return array.tobytes()
         return self.describer.quantise(feature, array)
 
     def encode(self, descriptor: Descriptor, feature: str | None = None) -> dict[str, bytes]:

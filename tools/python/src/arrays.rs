@@ -26,14 +26,12 @@ impl Array<'_> {
 
     /// Every value as the feature's byte.
     pub fn quantise(&self, spec: &FeatureSpec) -> quipdb::Result<Vec<u8>> {
-        match self {
-            Array::Bytes(array) => {
-                array.as_array().iter().map(|&value| spec.quantise(value.into())).collect()
-            }
-            Array::Singles(array) => {
-                array.as_array().iter().map(|&value| spec.quantise(value.into())).collect()
-            }
-            Array::Doubles(array) => array.as_array().iter().map(|&value| spec.quantise(value)).collect(),
-        }
+        let values: Vec<f64> = match self {
+            Array::Bytes(array) => array.as_array().iter().map(|&value| value.into()).collect(),
+            Array::Singles(array) => array.as_array().iter().map(|&value| value.into()).collect(),
+            Array::Doubles(array) => array.as_array().iter().copied().collect(),
+        };
+        spec.check_scale(values.iter().copied())?;
+        values.into_iter().map(|value| spec.quantise(value)).collect()
     }
 }

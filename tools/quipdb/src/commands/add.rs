@@ -4,12 +4,13 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
-use quipdb::{Database, read_path_list};
+use anyhow::{Context as _, Result, ensure};
+use quipdb::{Database, Key, read_path_list};
 
 use crate::Status;
 use crate::context::Context;
 use crate::folders::{FolderArgs, observed, say_problems};
+use crate::messages::say;
 use crate::progress::Progress;
 
 #[derive(clap::Args)]
@@ -36,7 +37,12 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (path, mut paths) = (context.path()?, args.paths);
     if let Some(list) = args.files_from {
-        paths.extend(read_path_list(&read(&list).with_context(|| format!("{list:?}"))?));
+        let listed = read_path_list(&read(&list).with_context(|| format!("{list:?}"))?);
+        // A list from `find` has dangling links, and files that have gone since.
+        let (present, missing): (Vec<_>, Vec<_>) = listed.into_iter().partition(|path| path.exists());
+        missing.iter().for_each(|path| say(format_args!("{}: skipped: it is not there", Key::from(&**path))));
+        ensure!(missing.is_empty() || !present.is_empty(), "none of the paths in {list:?} exists");
+        paths.extend(present);
     }
     let options = args.reading.options().prune(args.prune).force(args.force).retry(args.retry);
     options.check(&paths)?;

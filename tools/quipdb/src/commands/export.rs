@@ -1,6 +1,6 @@
 //! `quipdb export`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -23,8 +23,9 @@ pub struct Args {
 
 /// It prints nothing, so that either file can be standard output.
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    let stream = |path: PathBuf| if path == Path::new("-") { "/dev/stdout".into() } else { path };
+    let (array, keys) = (stream(args.array), stream(args.keys));
     let snapshot = context.snapshot()?;
-    Progress::new(context)
-        .busy("exporting", || snapshot.export_files(&args.feature, &args.array, &args.keys))?;
+    Progress::new(context).busy("exporting", || snapshot.export_files(&args.feature, &array, &keys))?;
     Ok(Status::Done)
 }

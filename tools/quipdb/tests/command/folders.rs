@@ -46,6 +46,17 @@ fn paths_come_from_a_list_or_a_pipe() {
 }
 
 #[test]
+fn a_list_may_hold_dangling_links_and_housekeeping() {
+    let s = Sandbox::new();
+    ["p/a.png", "p/@eaDir/thumb.png"].iter().for_each(|name| s.save(name, &picture(0)));
+    s.write("p/._a.png", "a resource fork");
+    let run =
+        s.shell(r#"ln -s gone p/link.png; find p -name '*.png' | "$0" add --files-from - --json 2>problems"#);
+    assert_eq!(run.json(0)[0]["added"], 1);
+    assert_eq!(s.shell("grep -c 'link.png: skipped' problems").json(0)[0], 1);
+}
+
+#[test]
 fn pruning_most_of_a_folder_takes_force() {
     let s = Sandbox::indexed(3);
     s.shell("rm p/0.png p/1.png");
