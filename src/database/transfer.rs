@@ -28,10 +28,21 @@ impl Database {
     /// # Errors
     /// [`Error::Invalid`], before any change, unless the other has each of this one's features.
     pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
+        self.merge_until(other, || false)
+    }
+
+    /// As [`Database::merge`], but gives up between two commits once `stop` returns true.
+    ///
+    /// # Errors
+    /// As [`Database::merge`], and [`Error::Interrupted`].
+    pub fn merge_until(&self, other: &Snapshot, stop: impl Fn() -> bool) -> Result<Tally> {
         let specs = self.schema().features();
         other.check_fills(self.schema())?;
         let (_paused, mut tally) = (self.pause_maintenance(), Tally::default());
         for batch in &other.entries(None).chunks(self.batch_len()) {
+            if stop() {
+                return Err(Error::Interrupted);
+            }
             self.edit(|draft| {
                 for entry in batch {
                     let Entry { mut record, descriptor } = entry?;

@@ -9,7 +9,7 @@ use roaring::RoaringTreemap;
 use super::rows::tuple;
 use super::{KeyList, Rows};
 use crate::database::{Database, Snapshot};
-use crate::error::{Result, invalid, require};
+use crate::error::{Error, Result, invalid, require};
 use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Prefix, Schema, Tally};
 
 /// Held while rows are given numbers, so that two threads cannot choose the same.
@@ -141,6 +141,14 @@ impl Database {
     /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the shape, a value or a key is
     /// wrong, or a new key would lack another feature of the schema. Those of [`Database::commit`].
     pub fn import(&self, import: &Import) -> Result<Tally> {
+        self.import_until(import, || false)
+    }
+
+    /// As [`Database::import`], but gives up between two batches once `stop` returns true.
+    ///
+    /// # Errors
+    /// As [`Database::import`], and [`Error::Interrupted`]. The first rows may have been committed then.
+    pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
         let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
         let spec = import.check(self.schema())?;
         let _numbering = import.keys.is_none().then(|| NUMBERING.lock());
@@ -153,6 +161,9 @@ impl Database {
         let mut numbers = (0..).filter(|&number| !used.contains(number));
         let (mut tally, batch_len) = (Tally::default(), self.batch_len());
         for first in (0..import.rows.len()).step_by(batch_len) {
+            if stop() {
+                return Err(Error::Interrupted);
+            }
             let rows = first..import.rows.len().min(first + batch_len);
             let numbers: Vec<_> = numbers.by_ref().take(rows.len()).collect();
             let entry = |row: usize| {

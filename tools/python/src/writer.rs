@@ -265,12 +265,12 @@ impl Writer {
         let keys = keys.map(|keys| keys.into_iter().map(|key| key.0).collect());
         let import = keys.into_iter().fold(Import::new(array.rows()?).feature(feature), Import::keys);
         let database = self.own()?;
-        to_python(py, &long(py, 0, None, move |_| database.import(&import))?)
+        to_python(py, &long(py, 0, None, move |link| database.import_until(&import, || link.is_stopped()))?)
     }
 
     fn merge<'py>(&self, py: Python<'py>, other: &Reader) -> PyResult<Bound<'py, PyAny>> {
         let database = self.own()?;
-        to_python(py, &long(py, 0, None, move |_| database.merge(&other.0))?)
+        to_python(py, &long(py, 0, None, move |link| database.merge_until(&other.0, || link.is_stopped()))?)
     }
 
     fn settle(&self, py: Python, threads: usize) -> PyResult<()> {

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -107,6 +108,22 @@ with tempfile.TemporaryDirectory() as folder, quipdb.open(folder, features="colo
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (ended.returncode, "in search_many" in ended.stderr) == (-signal.SIGINT, True)
+
+
+def test_ctrl_c_stops_an_import_between_commits(tmp_path, rows):
+    many = np.broadcast_to(rows[0], (5_000_000, 21, 9))
+    with quipdb.open(tmp_path / "db", features="colour") as db:
+
+        def interrupt():
+            while not len(db):
+                time.sleep(0.01)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            db.import_descriptors(many)
+        assert 0 < len(db) < len(many)
+        assert np.array_equal(db.descriptor(str(len(db) - 1)), rows[0])
 
 
 def test_what_a_call_did_survives_a_kill(tmp_path):
