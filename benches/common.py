@@ -45,7 +45,7 @@ def write_set(path: Path, count: int) -> NDArray[np.uint8]:
 @cache
 def programs() -> dict[str, str]:
     """The release builds of the command and the Rust benchmarks, by name."""
-    build = ["cargo", "build", "--release", "--bins", "--benches", "--message-format=json-render-diagnostics"]
+    build = ["cargo", "build", "--release", "--bins", "--bench=*", "--message-format=json-render-diagnostics"]
     messages = map(json.loads, output(build).splitlines())
     built = (message for message in messages if message.get("executable"))
     return {

@@ -23,7 +23,8 @@ PANORAMA_LEVELS = (6, 12, 24)
 
 def scaled(rows: Bytes) -> Floats:
     """The rows as vectors whose Euclidean distance weighs the nodes as quipdb does."""
-    return (rows * np.sqrt(NODE_WEIGHTS)[:, None]).reshape(len(rows), -1)
+    weighted: Floats = rows * np.sqrt(NODE_WEIGHTS)[:, None]
+    return weighted.reshape(len(rows), -1)
 
 
 def per_query(search: Callable[[Floats], Any], queries: Floats) -> float:

@@ -35,18 +35,28 @@ def script(name: str, *arguments: object) -> str:
     return output([sys.executable, ROOT / "benches" / name, *arguments])
 
 
-def on_million(name: str, folder: Path) -> str:
+def on_million(name: str, folder: Path, *arguments: object) -> str:
     """Runs a script on a database of the million set."""
     write_set(folder / "set.npy", MILLION)
     quipdb(folder / "db", "import", folder / "set.npy")
-    return script(name, folder / "db")
+    return script(name, folder / "db", *arguments)
 
 
 def python(folder: Path) -> list[dict[str, Any]]:
     """Builds the package into the current environment first."""
     build = ["-m", "maturin", "develop", "--release", "--manifest-path", "tools/python/Cargo.toml"]
     output([sys.executable, *build], env=os.environ | {"VIRTUAL_ENV": sys.prefix})
-    return [json.loads(line) for line in on_million("python.py", folder).splitlines()]
+    return [json.loads(line) for line in on_million("python.py", folder, "--turns", 1).splitlines()]
+
+
+def copies(folder: Path) -> list[dict[str, Any]]:
+    """`QUIPDB_BENCH_WORK` keeps the pictures, which take many minutes to make."""
+    programs()
+    work = ["--work", os.environ.get("QUIPDB_BENCH_WORK", folder)]
+    printed = script("copies/crops.py", *work, "--cases", "photos,million") + script(
+        "copies/mosaics.py", *work
+    )
+    return [json.loads(line) for line in printed.splitlines()]
 
 
 # For each section, what measures it in a scratch folder, and what turns that into Markdown.
@@ -56,6 +66,7 @@ SECTIONS: dict[str, tuple[Callable[[Path], Any], Callable[[Any], str]]] = {
     "kinds": (lambda _: {name: rust_bench("search", *own) for name, own in KIND_SETS.items()}, tables.kinds),
     "scale": (scale.measure_all, tables.scale),
     "ingest": (lambda _: script("ingest.py", "--runs", 3), tables.verbatim),
+    "copies": (copies, tables.copies),
     "soak": (lambda _: output([programs()["soak"]]), lambda table: re.sub(" +", " ", table).strip()),
     "server": (lambda folder: json.loads(on_million("server.py", folder)), tables.server),
     "python": (python, tables.python),

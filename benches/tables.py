@@ -136,3 +136,15 @@ def python(lines: list[dict[str, Any]]) -> str:
     )
     first = table(["Query", "Python", "Rust", "Within 20 µs or 10%"], queries)
     return f"{first}\n\n{table(['Operation', 'Items', 'In all'], others)}"
+
+
+def copies(lines: list[dict[str, Any]]) -> str:
+    """The times of crop search and of `dups`."""
+    crops = ([line["case"], duration(line["median_ms"] / 1e3)] for line in lines if "case" in line)
+    joins = (
+        [line["method"], "yes" if line["transforms"] else "no", duration(line["seconds"])]
+        for line in lines
+        if "seconds" in line
+    )
+    first = table(["A crop among", "Median, one thread (target 150 ms)"], crops)
+    return f"{first}\n\n{table(['500,000 mosaics, two threads', 'Turns and mirrors', 'Time'], joins)}"

@@ -45,3 +45,7 @@ pub use model::{
     Record, Rect, Schema, Symmetry, Tally, Transform,
 };
 pub use search::{Explanation, Plan, Query, Stage};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -2,23 +2,14 @@
 
 use std::fs;
 
-use xxhash_rust::xxh3::xxh3_128;
-
 use super::confirm::Pixels;
 use crate::describe::Picture;
 use crate::error::{Result, invalid, require};
 use crate::model::{FileStamp, Record};
 
-fn open(record: &Record, stamp: &FileStamp) -> Result<Picture> {
-    let picture = Picture::open(record.key.to_path())?;
-    let same = picture.encoded().is_some_and(|bytes| xxh3_128(bytes).to_le_bytes() == stamp.digest);
-    require!(same, "it has changed since it was indexed");
-    Ok(picture)
-}
-
 /// The pixels of a record's file, if it has one that is still what was indexed.
 pub(super) fn pixels(record: &Record) -> Option<Pixels> {
-    let picture = open(record, record.file.as_ref()?);
+    let picture = record.file.map(|_| Picture::of_record(record))?;
     let pixels = picture.and_then(|picture| Pixels::new(picture, Some((record.width, record.height))));
     pixels.inspect_err(|cause| tracing::debug!("{} is compared by its descriptor: {cause}", record.key)).ok()
 }
@@ -44,12 +35,12 @@ pub(super) fn check(record: &Record, stamp: &FileStamp) -> Result<Place> {
     let now = fs::metadata(&path).map_err(cause)?;
     let seen = FileStamp::of(&now);
     if !stamp.is_unchanged(&seen) {
-        open(record, stamp)?;
+        Picture::of_record(record)?;
     }
     #[cfg(unix)]
     let (inode, links) = (seen.inode, std::os::unix::fs::MetadataExt::nlink(&now));
     // Where files have no numbers, each name counts as a file of its own.
     #[cfg(not(unix))]
-    let (inode, links) = (xxh3_128(record.key.as_bytes()) as u64, 1);
+    let (inode, links) = (xxhash_rust::xxh3::xxh3_128(record.key.as_bytes()) as u64, 1);
     Ok(Place { device: seen.device, inode, links })
 }

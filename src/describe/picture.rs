@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::decode::{self, Detail, Request};
 use super::format::Format;
 use super::raster::Raster;
 use super::{Canvas, HEAD_BYTES};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::Rect;
+use crate::model::{Record, Rect};
 
 pub(crate) const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
 const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -36,6 +37,22 @@ enum Source {
 }
 
 impl Picture {
+    /// Reads the file that a record was made from, if it still holds what was indexed. The key of a
+    /// record that was inserted or imported is never taken for a path.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if the record has no file or the file has changed, and as [`Picture::open`].
+    pub fn of_record(record: &Record) -> Result<Picture> {
+        let stamp = record.file.ok_or_else(|| invalid!("the record has no file"))?;
+        let path = record.key.to_path();
+        // Whatever has taken its place may be huge, so the length is asked first.
+        let same_length = fs::metadata(&path).map_err(Error::at(&path))?.len() == stamp.bytes;
+        let picture = same_length.then(|| Picture::open(&path)).transpose()?;
+        picture
+            .filter(|picture| picture.digest() == stamp.digest)
+            .ok_or_else(|| invalid!("it has changed since it was indexed"))
+    }
+
     /// Reads a picture file. Of any other file it reads only the start.
     ///
     /// # Errors
@@ -120,6 +137,11 @@ impl Picture {
             Source::Encoded(bytes) => Some(bytes),
             Source::Pixels(_) => None,
         }
+    }
+
+    /// The hash of its file's content, as a [`FileStamp`](crate::FileStamp) has it.
+    pub(crate) fn digest(&self) -> [u8; 16] {
+        xxh3_128(self.encoded().unwrap_or_default()).to_le_bytes()
     }
 
     /// Decodes the whole picture to a square.

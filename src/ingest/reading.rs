@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::AddOptions;
 use super::paths::as_path;
@@ -140,7 +140,7 @@ impl Describer {
         if let Some(limit) = options.max_megapixels {
             picture = picture.with_max_megapixels(limit);
         }
-        stamp.digest = xxh3_128(picture.encoded().unwrap_or_default()).to_le_bytes();
+        stamp.digest = picture.digest();
         match self.entry(key, &picture) {
             Ok(Entry { record: Record { width, height, .. }, descriptor }) => {
                 Ok(Outcome::Described { stamp, width, height, descriptor })

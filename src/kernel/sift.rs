@@ -13,7 +13,7 @@ use crate::model::Node;
 use crate::model::tile::{LANES, lanes};
 
 /// About how many cache lines are prefetched ahead of the one being read.
-const PREFETCH_LINES: usize = 72;
+const PREFETCH_LINES: usize = 160;
 
 /// Stored bytes that must be checked before they are used.
 pub(crate) trait Checked {
@@ -65,6 +65,8 @@ pub(crate) struct Probe<'a> {
     gauge: &'a Gauge,
     level: u8,
     combine: Combine,
+    /// Whether any lane has a limit, as unused ones do in a minimum.
+    limited: bool,
     tiles: Vec<ProbeTile>,
 }
 
@@ -75,11 +77,13 @@ impl<'a> Probe<'a> {
         combine: Combine,
         nodes: impl IntoIterator<Item = Lane<'n>>,
     ) -> Probe<'a> {
-        let mut probe = Probe { gauge, level: 0, combine, tiles: Vec::new() };
+        let mut probe =
+            Probe { gauge, level: 0, combine, limited: combine == Combine::Least, tiles: Vec::new() };
         // An unused lane adds nothing to a sum, and is always over its limit in a minimum.
         let unused = if combine == Combine::Sum { f32::INFINITY } else { -1.0 };
         for Lane { node, vector, weight, limit } in nodes {
             probe.level = node.level();
+            probe.limited |= limit.is_finite();
             let position = node.index() / LANES;
             if probe.tiles.last().is_none_or(|tile| tile.position != position) {
                 let target = Target::zero(gauge.dims());
@@ -150,7 +154,7 @@ pub(crate) struct Sieve {
 
 impl Sieve {
     /// The most blocks in a batch.
-    pub const CAPACITY: usize = 512;
+    pub const CAPACITY: usize = 1024;
 
     /// The `f32` bound above which a row is surely further than `distance`.
     pub fn cutoff(distance: f64) -> f32 {
@@ -189,8 +193,12 @@ impl Sieve {
             self.values.resize(self.blocks.len(), Bounds::default());
         }
         let values = &mut self.values[..self.blocks.len()];
-        let rows = || self.blocks.iter().map(|block| block.mask.count_ones() as usize).sum::<usize>();
-        if probe.level == 0 || (probe.level == 1 && rows() > 3 * self.blocks.len()) {
+        // At level 1, going by rows reads less if most blocks have only a few.
+        let crowded = |block: &&Block| block.mask.count_ones() > 3;
+        let sample = self.blocks.iter().step_by(self.blocks.len() / 16 + 1);
+        if probe.level == 0
+            || (probe.level == 1 && 2 * sample.clone().filter(crowded).count() > sample.count())
+        {
             let bytes = column
                 .checked(self.blocks.iter().map(|block| block.index as usize * nodes * size), nodes * size)?;
             run!(cpu, probe.gauge, measure_blocks(probe, bytes, &self.blocks, values));
@@ -349,11 +357,12 @@ impl<S: Simd, const FORM: u8> Reader<'_, S, FORM> {
     #[inline(always)]
     fn weigh(&self, tile: &[u8], probe: &ProbeTile) -> f32x16<S> {
         let raw = self.probe.gauge.to_tile::<S, FORM>(self.simd, tile, &probe.target);
+        let weighted = raw * f32x16::from_slice(self.simd, &probe.weights);
+        if !self.probe.limited {
+            return weighted;
+        }
         let over = raw.simd_gt(f32x16::from_slice(self.simd, &probe.limits));
-        over.select(
-            f32x16::splat(self.simd, f32::INFINITY),
-            raw * f32x16::from_slice(self.simd, &probe.weights),
-        )
+        over.select(f32x16::splat(self.simd, f32::INFINITY), weighted)
     }
 
     #[inline(always)]

@@ -150,6 +150,9 @@ impl<'a> Executor<'a> {
         let hits = self.best.finish()?;
         if let Some(mut meter) = self.meter {
             meter.lap(3, 0);
+            // Rows that came through lines before the planner turned to a scan were counted twice.
+            let all = meter.explanation.images * meter.explanation.placements;
+            meter.explanation.stages.iter_mut().for_each(|stage| stage.images = stage.images.min(all));
             (meter.explanation.plan, meter.explanation.stages[3].images) = (plan, hits.len());
         }
         Ok(hits)

@@ -25,8 +25,6 @@ const CONTIGUOUS_FACTOR: f64 = 3.0;
 /// From this many queries on, a scan that they share costs each a fraction of its own.
 const SHARING_QUERIES: usize = 8;
 const SHARING_GAIN: f64 = 2.0;
-/// The share of rows that gives a query a nearly final threshold to take into a shared scan.
-const SHARED_TRIAL_SHARE: f64 = 0.03;
 
 /// How a search finds its candidates. Every plan gives the same matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -98,12 +96,11 @@ impl Costs {
 
     /// The rows that a route may hand over before it is judged.
     pub fn trial_rows(&self, route: &Route) -> usize {
-        match route.contiguous && route.tight && !self.sparse {
-            // These lines pass little more than the first filter would, and nearest first.
-            true if !self.shared => usize::MAX,
-            true => (self.covered * SHARED_TRIAL_SHARE) as usize,
-            false => (self.scan * TRIAL_SHARE / self.per_row(route)) as usize,
+        // Such lines pass little more than the first filter would, and nearest first.
+        if route.contiguous && route.tight && !self.sparse {
+            return usize::MAX;
         }
+        (self.scan * TRIAL_SHARE / self.per_row(route)) as usize
     }
 
     pub fn prefers_scan(&self, route: &Route, threshold: f64) -> Result<bool> {

@@ -109,18 +109,29 @@ impl<'a> Route<'a> {
                 }
             }
         }
-        let mut rows = 0;
+        // Neighbouring lines' rows are often neighbours too, and one long run is cheaper than many.
+        let (mut rows, mut open) = (0, 0..0);
+        let mut close = |run: Range<Row>| {
+            rows += run.len();
+            if !run.is_empty() {
+                each(run);
+            }
+        };
         for (walk, lines) in self.walks.iter().zip(&mut self.reached) {
             walk.lines.runs(
                 lines,
                 #[inline(always)]
                 |run| {
-                    rows += run.len();
-                    each(run);
+                    if run.start == open.end {
+                        open.end = run.end
+                    } else {
+                        close(std::mem::replace(&mut open, run))
+                    }
                 },
             )?;
             lines.clear();
         }
+        close(open);
         self.rows += rows;
         Ok(more)
     }

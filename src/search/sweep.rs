@@ -40,7 +40,7 @@ pub(super) fn sweep<'a>(source: Source<'a>, executors: Vec<(Executor<'a>, Plan)>
 
 fn scan(tasks: &mut [Task], mut rows: Range<Row>, scratch: &mut Scratch) -> Result<()> {
     let filters = tasks.iter().flat_map(|task| &task.scanned).filter(|scanned| **scanned).count();
-    let most = if filters > 1 { FULL_BATCH_ROWS / 2 } else { FULL_BATCH_ROWS };
+    let most = if filters > 1 { FULL_BATCH_ROWS / 4 } else { FULL_BATCH_ROWS };
     // Without a threshold every row goes through every step, so the first batches are small.
     let open = tasks.iter().any(|task| task.executor.best.threshold().is_infinite());
     let mut step = if open { 4 * LANES as Row } else { most };

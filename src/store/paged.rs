@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{Checked, prefetch};
 
 const PAGE: usize = 4096;
+const ALL_CHECKED: usize = usize::MAX;
 const SECTION_ALIGNMENT: usize = 64;
 /// Writes of this size and alignment let the system cache the file in huge pages.
 const WRITE_BYTES: usize = 2 << 20;
@@ -108,6 +109,8 @@ pub(crate) struct Paged {
     sections: Vec<(usize, usize)>,
     /// For each page, whether its CRC has been found right.
     checked: Box<[AtomicBool]>,
+    /// For each section, how many pages its reads have checked, or [`ALL_CHECKED`].
+    progress: Box<[AtomicUsize]>,
 }
 
 impl Paged {
@@ -135,7 +138,8 @@ impl Paged {
             return Err(damaged("its sections do not fit it"));
         }
         let checked = (0..pages).map(|_| AtomicBool::new(false)).collect();
-        Ok((Paged { path, map, crc, body_len, table_crc, sections, checked }, meta))
+        let progress = sections.iter().map(|_| AtomicUsize::new(0)).collect();
+        Ok((Paged { path, map, crc, body_len, table_crc, sections, checked, progress }, meta))
     }
 
     pub fn path(&self) -> &Path {
@@ -157,12 +161,19 @@ impl Paged {
     /// `position` is below [`Paged::section_count`].
     pub fn section(&self, position: usize) -> Section<'_> {
         let (start, len) = self.sections[position];
-        Section { file: self, start, bytes: &self.map[start..start + len], checked: &self.checked }
+        Section {
+            file: self,
+            start,
+            bytes: &self.map[start..start + len],
+            checked: &self.checked,
+            progress: &self.progress[position],
+        }
     }
 
     /// Has each page checked again at its next use.
     pub fn forget_checks(&self) {
         self.checked.iter().for_each(|checked| checked.store(false, Ordering::Relaxed));
+        self.progress.iter().for_each(|pages| pages.store(0, Ordering::Relaxed));
     }
 
     /// Checks every byte, those that have been used before too.
@@ -213,6 +224,7 @@ pub(crate) struct Section<'a> {
     start: usize,
     bytes: &'a [u8],
     checked: &'a [AtomicBool],
+    progress: &'a AtomicUsize,
 }
 
 impl<'a> Section<'a> {
@@ -255,6 +267,12 @@ impl<'a> Section<'a> {
         Ok(bytes)
     }
 
+    /// All from the start of `part`, which a read of this section gave. Only `part` itself is checked.
+    #[inline(always)]
+    pub fn onwards(&self, part: &'a [u8]) -> &'a [u8] {
+        &self.bytes[part.as_ptr().addr() - self.bytes.as_ptr().addr()..]
+    }
+
     pub fn read_all(&self) -> Result<&'a [u8]> {
         self.read(0, self.len())
     }
@@ -279,11 +297,26 @@ impl<'a> Section<'a> {
 impl Checked for Section<'_> {
     #[inline]
     fn checked(&self, starts: impl Iterator<Item = usize>, len: usize) -> Result<&[u8]> {
+        let before = self.progress.load(Ordering::Relaxed);
+        if before == ALL_CHECKED {
+            return Ok(self.bytes);
+        }
+        let mut fresh = 0;
         for start in starts {
             let at = self.start + start;
             if len > PAGE || !self.is_checked(at / PAGE) || !self.is_checked((at + len - 1) / PAGE) {
+                fresh +=
+                    (at / PAGE..(at + len).div_ceil(PAGE)).filter(|&page| !self.is_checked(page)).count();
                 self.read_first_time(start, len)?;
             }
+        }
+        // Once most of a column has been checked, the rest costs less than asking at every read.
+        // Damage there is left for the read that needs it.
+        let most = self.len() / PAGE * 3 / 4;
+        if fresh > 0 {
+            let finished = (before..before + fresh).contains(&most) && self.read_all().is_ok();
+            let now = if finished { ALL_CHECKED } else { before + fresh };
+            _ = self.progress.compare_exchange(before, now, Ordering::Relaxed, Ordering::Relaxed);
         }
         Ok(self.bytes)
     }

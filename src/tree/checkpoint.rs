@@ -184,8 +184,13 @@ impl<'a> Lines<'a> {
                 prefetch(list, 0, list.len());
             }
             for list in &lists[..lines.len()] {
-                postings::decode(list, self.checkpoint.meta.now.rows, &mut each)
-                    .ok_or_else(|| self.damaged("a posting list is malformed"))?;
+                postings::decode(
+                    self.postings.onwards(list),
+                    list.len(),
+                    self.checkpoint.meta.now.rows,
+                    &mut each,
+                )
+                .ok_or_else(|| self.damaged("a posting list is malformed"))?;
             }
         }
         Ok(())

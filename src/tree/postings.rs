@@ -27,15 +27,21 @@ pub(super) fn encode(rows: &[Row]) -> Vec<u8> {
     bytes
 }
 
-/// Hands over each run. Returns `None` if the list is malformed or reaches `limit`.
+/// Hands over each run of the list that is the first `len` of `bytes`; what follows only lets it be
+/// read a word at a time. Returns `None` if the list is malformed or reaches `limit`.
 #[inline(always)]
-pub(super) fn decode(mut bytes: &[u8], limit: Row, mut each: impl FnMut(Range<Row>)) -> Option<()> {
-    let mut next = 0;
-    while !bytes.is_empty() {
+pub(super) fn decode(
+    mut bytes: &[u8],
+    len: usize,
+    limit: Row,
+    mut each: impl FnMut(Range<Row>),
+) -> Option<()> {
+    let (mut next, beyond) = (0, bytes.len() - len);
+    while bytes.len() > beyond {
         let item = take(&mut bytes)?;
         let further = if item & 1 == 1 { take(&mut bytes)? } else { 0 };
         let start = next + (item >> 1);
-        next = further.checked_add(start + 1).filter(|&end| end <= limit.into())?;
+        next = further.checked_add(start + 1).filter(|&end| end <= limit.into() && bytes.len() >= beyond)?;
         each(start as Row..next as Row);
     }
     Some(())
@@ -56,5 +62,5 @@ fn take(bytes: &mut &[u8]) -> Option<u64> {
 
 pub(super) fn rows(bytes: &[u8], limit: Row) -> Option<Vec<Row>> {
     let mut rows = Vec::new();
-    decode(bytes, limit, |run| rows.extend(run)).map(|()| rows)
+    decode(bytes, bytes.len(), limit, |run| rows.extend(run)).map(|()| rows)
 }

@@ -74,6 +74,10 @@ impl Server {
 
     /// A picture under the server's limit on pixels.
     pub fn picture(&self, bytes: impl Into<Vec<u8>>) -> Picture {
-        self.max_megapixels.into_iter().fold(Picture::from_bytes(bytes), Picture::with_max_megapixels)
+        self.limited(Picture::from_bytes(bytes))
+    }
+
+    pub fn limited(&self, picture: Picture) -> Picture {
+        self.max_megapixels.into_iter().fold(picture, Picture::with_max_megapixels)
     }
 }

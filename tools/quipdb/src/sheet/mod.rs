@@ -28,9 +28,9 @@ pub fn thumbnail(picture: &Picture) -> Option<Vec<u8>> {
     picture.thumbnail(THUMBNAIL_SIDE).ok()
 }
 
-/// `None` unless the record is of a file that can be read. An imported key may look like any path.
+/// `None` unless the record is of a file that still holds what was indexed.
 pub fn thumbnail_of(record: &Record) -> Option<Vec<u8>> {
-    record.file.and_then(|_| thumbnail(&Picture::open(record.key.to_path()).ok()?))
+    thumbnail(&Picture::of_record(record).ok()?)
 }
 
 fn name(key: &Key) -> String {

@@ -70,7 +70,10 @@ fn floats_need_their_range_and_come_back_as_floats() {
     let s = Sandbox::new();
     let floats = Array2::from_shape_fn((4, 6), |(row, dim)| (row * 6 + dim) as f32 / 12.0 - 1.0);
     ndarray_npy::write_npy(s.path("f.npy"), &floats).unwrap();
-    s.assert_refused("import f.npy --feature clip", "outside the range 0..255");
+    s.assert_refused(
+        "import f.npy --feature clip",
+        "lie in -1.000..0.917, but the feature clip has the range 0..255",
+    );
     assert_eq!(s.one("import f.npy --feature clip --range -1..1")["added"], 4);
     assert_eq!(s.keys("search --descriptors f.npy -k 1"), ["0", "1", "2", "3"]);
     s.assert_refused("export g.npy --keys keys", "no feature \"colour\"");

@@ -1,15 +1,11 @@
 //! `/api/thumbnail` and `/api/preview`. Both send only pixels that were rendered here.
 
-use std::fs;
-use std::io;
-
 use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use quipdb::{Error, FileStamp, Key};
-use xxhash_rust::xxh3::xxh3_128;
+use quipdb::{Error, Key, Picture};
 
 use super::uploads;
 use crate::serve::params::Params;
@@ -41,21 +37,9 @@ pub async fn uploaded(State(server): Shared, params: Params, request: Request) -
 
 fn render(server: &Server, key: &Key, side: u32) -> Answer<Bytes> {
     let record = server.snapshot()?.record(key)?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
-    // An imported key may look like any path.
     let stamp = record.file.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "the record has no file"))?;
     server.rendered.get_or_insert_with(&(stamp.digest, side), || {
         let gone = |cause| Refusal::new(StatusCode::GONE, format!("the file cannot be shown: {cause}"));
-        let content = indexed_content(&record.key, &stamp).map_err(gone)?;
-        Ok(server.picture(content).thumbnail(side)?.into())
+        Ok(server.limited(Picture::of_record(&record).map_err(gone)?).thumbnail(side)?.into())
     })
-}
-
-/// The file's bytes if they are the ones that were indexed. Anything may have taken its place since.
-fn indexed_content(key: &Key, stamp: &FileStamp) -> io::Result<Vec<u8>> {
-    let path = key.to_path();
-    let now = fs::metadata(&path)?;
-    let content = (now.is_file() && now.len() == stamp.bytes).then(|| fs::read(&path)).transpose()?;
-    content
-        .filter(|content| xxh3_128(content).to_le_bytes() == stamp.digest)
-        .ok_or_else(|| io::Error::other("it has changed since it was indexed"))
 }

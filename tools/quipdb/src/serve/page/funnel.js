@@ -10,9 +10,7 @@ export function showFunnel(explanation) {
   if (!explanation) return;
   const { plan, images, placements, stages } = explanation;
   const all = images * placements;
-  const rows = [{ name: "", images: all }, ...stages].map(({ name, images: passed }, index) => {
-    // A search that leaves the lines for a scan meets some pictures twice.
-    const left = Math.min(passed, all);
+  const rows = [{ name: "", images: all }, ...stages].map(({ name, images: left }, index) => {
     const bar = make("span", { className: "bar" });
     // A square root keeps the last stages visible, which often leave one in a thousand.
     bar.style.width = `${100 * Math.sqrt(left / Math.max(all, 1))}%`;
