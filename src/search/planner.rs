@@ -18,6 +18,8 @@ use crate::model::tile::LANES;
 const TRIAL_SHARE: f64 = 0.03;
 /// Setting up a route and descending its index.
 const ROUTE_COST: f64 = 1000.0;
+/// With fewer rows than this, a keyspace has too few lines to rule much out.
+const LEAST_COVERED: f64 = 4096.0;
 /// Finding a row on a line and fetching it from anywhere in memory.
 const SCATTERED_ROW_COST: f64 = 3.0;
 /// A row that is read with its neighbours, over what it costs a scan.
@@ -82,7 +84,7 @@ impl Costs {
 
     /// Whether a scan is over before a route would have started.
     pub fn scan_is_trivial(&self) -> bool {
-        self.scan < ROUTE_COST
+        self.scan < ROUTE_COST || self.covered < LEAST_COVERED
     }
 
     fn per_row(&self, route: &Route) -> f64 {
