@@ -23,7 +23,7 @@ PANORAMA_LEVELS = (6, 12, 24)
 
 def scaled(rows: Bytes) -> Floats:
     """The rows as vectors whose Euclidean distance weighs the nodes as quipdb does."""
-    weighted: Floats = rows * np.sqrt(NODE_WEIGHTS)[:, None]
+    weighted: Floats = rows.astype(np.float32) * np.sqrt(NODE_WEIGHTS)[:, None]
     return weighted.reshape(len(rows), -1)
 
 
