@@ -8,7 +8,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from common import MILLION, quipdb, rust_bench, seconds, write_set
+from common import MILLION, programs, quipdb, rust_bench, seconds, write_set
 
 # Linux counts every private writable mapping against this, and no read-only mapped file.
 HEAP_BYTES = 1 << 30
@@ -58,6 +58,7 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
 
 def measure_all(folder: Path) -> dict[int, dict[str, float]]:
     """The figures at each size."""
+    programs()
     results = {}
     for rows in SIZES:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
