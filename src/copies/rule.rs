@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::confirm::{self, Finding, Pixels};
 use super::pose::Pose;
-use super::sketch::{Detail, Suspicion};
+use super::sketch::Suspicion;
 
 /// After this many suspects in a row have proved not to be copies, the less likely ones are not opened.
 /// It keeps the work linear among thousands of pictures that look alike, such as pages of one book.
@@ -28,26 +28,22 @@ impl Case {
     /// From 0 to 1. The lower, the likelier.
     pub fn distance(&self) -> f64 {
         let doubts = self.suspicions.iter().map(|suspicion| f64::from(suspicion.doubt));
-        doubts.chain(self.crop.map(|crop| crop.1)).fold(1.0, f64::min)
-    }
-
-    fn proven(&self, needed: Detail) -> Option<Pose> {
-        let proof = self.suspicions.iter().find(|suspicion| suspicion.proof >= needed)?;
-        Some(Pose::whole(proof.transform))
+        doubts.reduce(f64::min).or(self.crop.map(|crop| crop.1)).map_or(1.0, |distance| distance.min(1.0))
     }
 
     /// How the query lies on the suspect, if they are copies. `pixels` gives both, where both exist.
+    /// They always have the last word, since no descriptor shows a changed caption.
     pub fn judge(&self, pixels: impl FnOnce() -> Option<[Arc<Pixels>; 2]>) -> Option<Pose> {
-        self.proven(Detail::Rich).or_else(|| match pixels() {
-            Some([query, suspect]) => {
-                let holds = |guess| confirm::copy(&query, &suspect, guess);
-                let mut whole = self.suspicions.iter().map(|suspicion| Pose::whole(suspicion.transform));
-                whole.find_map(holds).or_else(|| match confirm::crop(&query, &suspect, self.crop?.0) {
-                    Finding::Confirmed(aligned) => holds(aligned),
-                    Finding::Refuted | Finding::Unsure => None,
-                })
+        let whole = |suspicion: &Suspicion| Pose::whole(suspicion.transform);
+        let Some([query, suspect]) = pixels() else {
+            return self.suspicions.iter().find(|suspicion| suspicion.proven).map(whole);
+        };
+        let holds = |guess| confirm::copy(&query, &suspect, guess);
+        self.suspicions.iter().map(whole).find_map(holds).or_else(|| {
+            match confirm::crop(&query, &suspect, self.crop?.0) {
+                Finding::Confirmed(aligned) => holds(aligned),
+                Finding::Refuted | Finding::Unsure => None,
             }
-            None => self.proven(Detail::Fair),
         })
     }
 }

@@ -18,22 +18,9 @@ const TIED: f32 = 0.015;
 const GREY_DOUBT: f32 = 0.1;
 /// Nearly equal descriptors correlate this well, and no mean or deviation differs by more than this.
 const NEARLY_EQUAL: (f32, u8) = (0.997, 8);
-/// The most that one differs if the pixels are not to be looked at.
-const AS_GOOD_AS_EQUAL: u8 = 4;
 
 /// A value for each of 4 x 4 cells, row by row.
 pub(super) type Map = [[f32; 4]; 4];
-
-/// How far a descriptor can stand for its picture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Detail {
-    /// Many different pictures share it: pages, icons, plain colours.
-    Poor,
-    /// Enough to go by when there are no pixels to look at.
-    Fair,
-    /// No part of it is plain or like another, so the pixels would add nothing.
-    Rich,
-}
 
 /// A pair that may be copies.
 #[derive(Clone, Copy, Debug)]
@@ -42,8 +29,8 @@ pub(super) struct Suspicion {
     pub transform: Transform,
     /// 0 for equal descriptors.
     pub doubt: f32,
-    /// How far the descriptors settle it: [`Detail::Poor`] unless they are nearly equal.
-    pub proof: Detail,
+    /// Whether the descriptors are detailed and nearly equal, which must do where there are no pixels.
+    pub proven: bool,
 }
 
 /// A descriptor in the form that edits change least.
@@ -113,7 +100,8 @@ impl Sketch {
         Sketch { views: views(&coefficients), maps, cells, grey: tint < 1.0 }
     }
 
-    pub fn detail(&self) -> Detail {
+    /// Whether it can stand for its picture, as it cannot for a page, an icon or a plain colour.
+    pub fn is_detailed(&self) -> bool {
         let count = |test: &dyn Fn(usize) -> bool| (0..16).filter(|&cell| test(cell)).count();
         let means = |cell: usize| &self.cells[cell][..3];
         let textured = count(&|cell| self.cells[cell][3..].iter().any(|&deviation| deviation >= 4));
@@ -126,11 +114,7 @@ impl Sketch {
                     && means(cell).iter().all(|mean| mean.abs_diff(means(cell)[1]) <= 10)
             })
         };
-        match (textured, distinct, blank(150..=255).max(blank(0..=80))) {
-            (14.., 14.., ..4) => Detail::Rich,
-            (10.., 8.., ..11) => Detail::Fair,
-            _ => Detail::Poor,
-        }
+        textured >= 10 && distinct >= 8 && blank(150..=255).max(blank(0..=80)) < 11
     }
 
     /// The transforms under which `other` may be a copy of this picture, in the order given.
@@ -160,10 +144,9 @@ impl Sketch {
             let doubt = 1.0 - correlation + 0.3 * (apart(0) + colours) + f32::from(furthest) / 10_000.0;
             if doubt <= MOST_DOUBT {
                 let nearly_equal = whole >= NEARLY_EQUAL.0 && furthest <= NEARLY_EQUAL.1;
-                let proof = if nearly_equal { self.detail().min(other.detail()) } else { Detail::Poor };
-                let proof = if furthest <= AS_GOOD_AS_EQUAL { proof } else { proof.min(Detail::Fair) };
+                let proven = nearly_equal && self.is_detailed() && other.is_detailed();
                 // Rounding may leave equal descriptors a hair apart.
-                found.push(Suspicion { transform, doubt: if doubt < 1e-5 { 0.0 } else { doubt }, proof });
+                found.push(Suspicion { transform, doubt: if doubt < 1e-5 { 0.0 } else { doubt }, proven });
             }
         }
         let least = found.iter().fold(MOST_DOUBT, |least, suspicion| suspicion.doubt.min(least));

@@ -26,7 +26,8 @@ impl Database {
     ///
     /// No other change comes between the test and the insert, so of several threads that bring one
     /// picture, one inserts it. Other writes wait meanwhile, for a scan of `shape` and of what is not
-    /// committed. Pictures inserted this way have no file, so they are compared by descriptor alone.
+    /// committed. Pictures inserted this way have no file, so they are compared by descriptor alone,
+    /// which takes two captions on one photo for copies.
     ///
     /// # Errors
     /// As [`Database::insert_picture`], and [`Error::Invalid`](crate::Error::Invalid) if the schema lacks `colour`.

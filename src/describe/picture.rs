@@ -139,6 +139,11 @@ impl Picture {
         }
     }
 
+    /// Whether it has further frames or pages after the one that stands for it.
+    pub(crate) fn is_sequence(&self) -> bool {
+        self.encoded().is_some_and(decode::is_sequence)
+    }
+
     /// The hash of its file's content, as a [`FileStamp`](crate::FileStamp) has it.
     pub(crate) fn digest(&self) -> [u8; 16] {
         xxh3_128(self.encoded().unwrap_or_default()).to_le_bytes()

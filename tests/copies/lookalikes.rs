@@ -89,3 +89,60 @@ fn one_scene_with_another_subject_or_other_colours() {
 fn two_views_that_each_show_something_new() {
     assert_distinct(&[0.0, 0.08].map(|left| cut(&photo(4), rect([left, 0.0, 0.92, 1.0]))));
 }
+
+/// The groups among files that are saved as they are.
+fn groups_of(pictures: &[RgbImage]) -> Vec<Vec<String>> {
+    let library = Library::new();
+    for (name, picture) in pictures.iter().enumerate() {
+        picture.save(library.path(&format!("{name}.png"))).unwrap();
+    }
+    library.add();
+    library.grouped(DuplicateOptions::new())
+}
+
+#[test]
+fn cards_with_other_names_on_one_photo() {
+    let card = |name| {
+        let mut card = scaled(&photo(3), 5.0);
+        write(&mut card, name, (300, 400), (10, 2), [255; 3]);
+        card
+    };
+    assert_eq!(groups_of(&[1, 2, 3].map(card)), [[""; 0]; 0]);
+}
+
+#[test]
+fn masks_turned_icons_and_blanks_of_other_shapes() {
+    let mask = |left| {
+        let mut mask = RgbImage::new(512, 512);
+        fill(&mut mask, (left, 60), (100, 150), [1; 3]);
+        mask
+    };
+    let mut icon = RgbImage::from_pixel(128, 128, Rgb([255; 3]));
+    write(&mut icon, 5, (30, 40), (2, 5), [0; 3]);
+    let blank = |width, height| RgbImage::from_pixel(width, height, Rgb([90; 3]));
+    let pictures =
+        [mask(50), mask(300), imageops::flip_horizontal(&icon), icon, blank(1000, 10), blank(500, 500)];
+    assert_eq!(groups_of(&pictures), [[""; 0]; 0]);
+}
+
+#[test]
+fn animations_and_documents_that_share_only_their_first_picture() {
+    let (library, first) = (Library::new(), photo(1));
+    for (name, second) in [("a", photo(2)), ("b", photo(3)), ("b-again", photo(3))] {
+        let file = |extension| std::fs::File::create(library.path(&format!("{name}.{extension}"))).unwrap();
+        let frame =
+            |picture: &RgbImage| image::Frame::new(image::DynamicImage::from(picture.clone()).into_rgba8());
+        image::codecs::gif::GifEncoder::new_with_speed(file("gif"), 30)
+            .encode_frames([frame(&first), frame(&second)])
+            .unwrap();
+        let mut tiff = tiff::encoder::TiffEncoder::new(file("tif")).unwrap();
+        for page in [&first, &second] {
+            tiff.write_image::<tiff::encoder::colortype::RGB8>(page.width(), page.height(), page).unwrap();
+        }
+    }
+    library.save("still.jpg", &first);
+    library.add();
+    let mut groups = library.grouped(DuplicateOptions::new());
+    groups.sort();
+    assert_eq!(groups, [["b-again.gif", "b.gif"], ["b-again.tif", "b.tif"]]);
+}

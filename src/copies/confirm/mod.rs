@@ -7,6 +7,7 @@ mod plane;
 mod verdict;
 
 use align::{Warp, align};
+use itertools::Itertools;
 use kind::Kind;
 use overlay::Overlay;
 use plane::Plane;
@@ -16,12 +17,16 @@ use super::pose::{Pose, area, clipped, inverse};
 use super::tint::luma;
 use crate::describe::{Canvas, Picture};
 use crate::error::Result;
-use crate::model::Rect;
+use crate::model::{Rect, Transform};
 
 const MIN_SIDE: u32 = 16;
 const USUAL_SIDE: u32 = 256;
-/// The side at which two drawings get a second look, since one digit may be all that differs.
+/// The side at which two drawings, or two photos of one size, get a second look, since one digit may be all that differs.
 const CLOSE_SIDE: u32 = 1024;
+/// A difference in grey levels that small lettering exceeds even at the usual side.
+const TRACE: f32 = 3.0;
+const ICON_SIDE: u32 = 256;
+const FAINT_SPAN: u8 = 8;
 /// One picture must hold this much of the other. Two views that each show something new are not copies.
 const CONTAINED: f64 = 0.99;
 /// The least share of the larger view that a trimmed copy keeps.
@@ -31,8 +36,10 @@ const MAX_SLANT: f32 = 0.15;
 
 /// A picture at the size at which it is compared: about its own, up to a limit.
 pub(crate) struct Pixels {
-    /// For a closer look, which photos do not need.
-    picture: Option<Picture>,
+    /// For a closer look.
+    picture: Picture,
+    /// Whether there are further frames or pages, which the canvas does not show.
+    is_sequence: bool,
     canvas: Canvas,
     kind: Kind,
 }
@@ -44,7 +51,7 @@ impl Pixels {
         let canvas = picture.canvas(size.map_or(USUAL_SIDE, side_for))?;
         let canvas = canvas.resized(Rect::WHOLE, side_for(canvas.source_size()));
         let kind = Kind::of(&Plane::mix(&planes(&canvas, USUAL_SIDE), luma));
-        Ok(Pixels { picture: (kind != Kind::Photo).then_some(picture), canvas, kind })
+        Ok(Pixels { is_sequence: picture.is_sequence(), picture, canvas, kind })
     }
 
     pub fn canvas(&self) -> &Canvas {
@@ -53,8 +60,7 @@ impl Pixels {
 
     /// About how much memory it holds.
     pub fn bytes(&self) -> usize {
-        self.picture.as_ref().and_then(Picture::encoded).map_or(0, <[u8]>::len)
-            + size_of_val(self.canvas.pixels())
+        self.picture.encoded().map_or(0, <[u8]>::len) + size_of_val(self.canvas.pixels())
     }
 }
 
@@ -135,12 +141,18 @@ impl Pair {
 
 /// How the query lies on the stored picture, if they are copies and it lies about as guessed.
 pub(crate) fn copy(query: &Pixels, stored: &Pixels, guess: Pose) -> Option<Pose> {
+    if query.is_sequence || stored.is_sequence {
+        return (query.picture.encoded() == stored.picture.encoded()).then_some(guess);
+    }
     let (pair, kind) = (Pair::new(&query.canvas, &stored.canvas, guess), query.kind.max(stored.kind));
+    if !may_be_alike(&pair, [&query.canvas, &stored.canvas], kind) {
+        return None;
+    }
     let holds = |&warp: &Warp| {
-        let overlay = pair.overlay(warp, kind);
-        overlay.is_some_and(|overlay| {
-            same_content(&overlay, kind).is_some_and(|changes| same_colours(&overlay, &changes, kind))
-        }) && bears_a_close_look([query, stored], guess, warp)
+        let changes = pair.overlay(warp, kind).and_then(|overlay| {
+            same_content(&overlay, kind).filter(|changes| same_colours(&overlay, changes, kind))
+        });
+        changes.is_some_and(|changes| bears_a_close_look([query, stored], guess, warp, changes.largest))
     };
     let overlaps = |warp: &Warp| {
         let shares = [warp.window(), inverse(warp.window())].map(|window| area(clipped(window)));
@@ -155,12 +167,37 @@ pub(crate) fn copy(query: &Pixels, stored: &Pixels, guess: Pose) -> Option<Pose>
     Some(aligned).filter(overlaps).filter(holds).map(|warp| pair.pose(warp))
 }
 
-/// Whether two drawings still match at a larger size. Photos always do.
-fn bears_a_close_look(both: [&Pixels; 2], guess: Pose, warp: Warp) -> bool {
-    let [Some(query), Some(stored)] = both.map(|pixels| pixels.picture.as_ref()) else { return true };
+/// What tells apart pictures with so little in them that the tolerances for an edit would hide it.
+fn may_be_alike(pair: &Pair, both: [&Canvas; 2], kind: Kind) -> bool {
+    let is_small = |canvas: &&Canvas| canvas.source_size().0.max(canvas.source_size().1) <= ICON_SIDE;
+    let is_icon = kind == Kind::Sparse || (kind == Kind::Graphic && both.iter().all(is_small));
+    // An arrow that has been turned is another icon.
+    if is_icon && pair.guess.transform != Transform::None {
+        return false;
+    }
+    let span = |canvas: &Canvas| {
+        let greens = canvas.pixels().iter().map(|pixel| pixel[1]);
+        greens.minmax().into_option().map_or(0, |(low, high)| high - low)
+    };
+    // A mask of labels has all its content in a few levels.
+    let is_faint = || (1..=FAINT_SPAN).contains(&span(both[0]).max(span(both[1])));
+    kind != Kind::Sparse
+        || (pair.aspect.ln().abs() < 0.1 && (!is_faint() || both[0].pixels() == both[1].pixels()))
+}
+
+/// Whether the two still match at a larger size, given the `largest` difference at the usual one.
+fn bears_a_close_look(both: [&Pixels; 2], guess: Pose, warp: Warp, largest: f32) -> bool {
+    let [query, stored] = both.map(|pixels| &pixels.picture);
     let [a, b] = both.map(|pixels| own_side(pixels.canvas.source_size()));
+    let in_register = a == b && warp == Warp::onto(Rect::WHOLE);
+    let overlap = area(clipped(warp.window())).min(area(clipped(inverse(warp.window()))));
+    // Photos are looked into only where they may be one background with other words on it.
+    let of_photos = both.iter().any(|pixels| pixels.kind == Kind::Photo);
+    if of_photos && !(a == b && overlap >= CONTAINED && largest > TRACE) {
+        return true;
+    }
     // At full size, two ways of resizing differ as much as two letters do.
-    let side = if a == b && warp == Warp::onto(Rect::WHOLE) { a } else { a.min(b) / 2 }.min(CLOSE_SIDE);
+    let side = if in_register || of_photos { a } else { a.min(b) / 2 }.min(CLOSE_SIDE);
     let kind = both[0].kind.max(both[1].kind);
     let look = || {
         let pair = Pair::new(&query.canvas(side).ok()?, &stored.canvas(side).ok()?, guess);

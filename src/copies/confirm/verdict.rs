@@ -12,8 +12,8 @@ const MATCHING: f32 = 0.7;
 const AGREEMENT: f32 = 0.75;
 /// The same if the pictures had to be aligned, since two frames from a camera in the hand align too.
 const AGREEMENT_IF_MOVED: f32 = 0.92;
-/// The share of a photo that may change in any way, and the share that a watermark may cover.
-const SPECK: f32 = 0.0003;
+/// The pixels of a photo that may change in any way, and the share that a watermark may cover.
+const SPECK: usize = 20;
 const WATERMARK: f32 = 0.12;
 
 /// Whether the overlay is of one picture and its copy, leaving colour aside.
@@ -81,6 +81,8 @@ pub(super) struct Changes {
     near: Vec<bool>,
     /// By how much the frame is brighter overall.
     mean: f32,
+    /// The largest difference anywhere, explained or not.
+    pub largest: f32,
 }
 
 impl Changes {
@@ -107,7 +109,8 @@ impl Changes {
             .collect();
         let mut near = vec![false; errors.len() / (BLOCK * BLOCK)];
         pixels.iter().for_each(|&(at, _)| near[block_of(at, side)] = true);
-        Changes { pixels, near, mean: errors.iter().sum::<f32>() / errors.len() as f32 }
+        let largest = errors.iter().fold(0.0, |largest, error| error.abs().max(largest));
+        Changes { pixels, near, largest, mean: errors.iter().sum::<f32>() / errors.len() as f32 }
     }
 
     /// A watermark is thin, and is in one picture only. A moved subject or other words are in both.
@@ -121,7 +124,7 @@ impl Changes {
             self.pixels.iter().map(energy).sum::<f32>()
         });
         let one_sided = !(0.1..0.9).contains(&brighter) || frame.max(other) > 3.0 * frame.min(other);
-        share < SPECK || share < WATERMARK && one_sided && !self.fill_a_square(side)
+        self.pixels.len() < SPECK || share < WATERMARK && one_sided && !self.fill_a_square(side)
     }
 
     /// Whether nearly all of some square, an eighth of the side across, has changed.

@@ -13,7 +13,7 @@ use quick_cache::sync::Cache;
 use rayon::prelude::*;
 
 use super::members::{Members, Rank};
-use super::options::{DuplicateStage, Progress, Watch};
+use super::options::{DuplicateStage, Progress, Reporter};
 use crate::copies::confirm::Pixels;
 use crate::copies::files;
 use crate::copies::pose::Pose;
@@ -60,9 +60,9 @@ pub(super) fn gather(
     members: &Members,
     links: &Links,
     transforms: &[Transform],
-    watch: &Watch,
+    reporter: &Reporter,
 ) -> Result<HashMap<Rank, Vec<Gathered>>> {
-    let progress = watch.stage(DuplicateStage::Confirming, links.len());
+    let progress = reporter.stage(DuplicateStage::Confirming, links.len());
     let gatherer = Gatherer {
         members,
         links,

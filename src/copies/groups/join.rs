@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::options::{DuplicateStage, Watch};
+use super::options::{DuplicateStage, Reporter};
 use super::signature::{Drawing, KEY_BITS, Signature};
 use crate::copies::collection::Collection;
 use crate::copies::cosines::Moves;
@@ -37,15 +37,15 @@ pub(super) fn links(
     collection: &Collection,
     rows: &[Row],
     transforms: &[Transform],
-    watch: &Watch,
+    reporter: &Reporter,
 ) -> Result<Vec<Link>> {
-    let signatures = signatures(collection, rows, watch)?;
+    let signatures = signatures(collection, rows, reporter)?;
     let signatures = signatures.as_flattened();
     let window = (COMPARISONS / signatures.len().max(1)).clamp(WINDOW.0, WINDOW.1).next_multiple_of(8);
     let moves: Vec<_> = transforms.iter().map(|&transform| Moves::of(transform)).collect();
     let (mut order, mut links) = (Vec::new(), Vec::new());
     let rounds = if transforms.len() > 1 { ROUNDS.0 } else { ROUNDS.1 };
-    let progress = watch.stage(DuplicateStage::Pairing, rounds as usize + 1);
+    let progress = reporter.stage(DuplicateStage::Pairing, rounds as usize + 1);
     for round in 0..rounds {
         let drawing = Drawing::new(round, collection.highest_frequency(), transforms);
         let place = |(position, signature)| Place::new(drawing.key(signature), position);
@@ -81,11 +81,11 @@ fn tidy(links: &mut Vec<Link>) {
 }
 
 /// Each row's two signatures. They are computed in stored order, which reads each tile once.
-fn signatures(collection: &Collection, rows: &[Row], watch: &Watch) -> Result<Vec<[Signature; 2]>> {
+fn signatures(collection: &Collection, rows: &[Row], reporter: &Reporter) -> Result<Vec<[Signature; 2]>> {
     let mut signatures = vec![[Signature::default(); 2]; rows.len()];
     let mut slots: Vec<_> = rows.iter().copied().zip(&mut signatures).collect();
     slots.par_sort_unstable_by_key(|slot| slot.0);
-    let progress = watch.stage(DuplicateStage::Reading, rows.len());
+    let progress = reporter.stage(DuplicateStage::Reading, rows.len());
     slots.par_chunks_mut(BATCH).try_for_each(|slots| {
         for (row, slot) in slots.iter_mut() {
             **slot = Signature::both(&collection.sketch(*row)?);

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::options::{DuplicateEvent, DuplicateOptions, DuplicateStage, Watch};
+use super::options::{DuplicateEvent, DuplicateOptions, DuplicateStage, Reporter};
 use crate::copies::collection::Collection;
 use crate::copies::files::{self, Place};
 use crate::error::{Error, Result, invalid};
@@ -72,12 +72,12 @@ impl<'a> Members<'a> {
             twins: HashMap::new(),
             places: HashMap::new(),
         };
-        members.check(&sets.concat(), &options.watch)?;
-        sets.into_iter().try_for_each(|set| members.pair_twins(set, &options.watch))?;
+        members.check(&sets.concat(), &options.reporter)?;
+        sets.into_iter().try_for_each(|set| members.pair_twins(set, &options.reporter))?;
         Ok(members)
     }
 
-    fn pair_twins(&mut self, set: Vec<Rank>, watch: &Watch) -> Result<()> {
+    fn pair_twins(&mut self, set: Vec<Rank>, reporter: &Reporter) -> Result<()> {
         let (mut twins, mut seen) = (Vec::new(), HashSet::new());
         for rank in set {
             let Some(&place) = self.places.get(&rank) else { continue };
@@ -86,7 +86,7 @@ impl<'a> Members<'a> {
                 twins.push(rank);
             } else {
                 // As with a folder that is mounted in two places: deleting either path deletes both.
-                watch.tell(DuplicateEvent::LeftOut {
+                reporter.tell(DuplicateEvent::LeftOut {
                     key: &self.record(rank)?.key,
                     cause: &invalid!("it is a second path to a file that has one name"),
                 })?;
@@ -100,8 +100,8 @@ impl<'a> Members<'a> {
     }
 
     /// Leaves out those of these pictures whose files are missing or have changed.
-    pub fn check(&mut self, ranks: &[Rank], watch: &Watch) -> Result<()> {
-        let progress = watch.stage(DuplicateStage::Checking, ranks.len());
+    pub fn check(&mut self, ranks: &[Rank], reporter: &Reporter) -> Result<()> {
+        let progress = reporter.stage(DuplicateStage::Checking, ranks.len());
         let checked = ranks.par_iter().map(|&rank| {
             progress.advance(1)?;
             let record = self.record(rank)?;
@@ -113,7 +113,7 @@ impl<'a> Members<'a> {
                 Some(Ok(place)) => _ = self.places.insert(rank, place),
                 Some(Err(cause)) => {
                     self.standing[rank as usize] = false;
-                    watch.tell(DuplicateEvent::LeftOut { key: &self.record(rank)?.key, cause: &cause })?;
+                    reporter.tell(DuplicateEvent::LeftOut { key: &self.record(rank)?.key, cause: &cause })?;
                 }
                 None => {}
             }

@@ -37,7 +37,7 @@ pub(crate) fn duplicates(source: Source, options: &DuplicateOptions) -> Result<V
     let mut gathered = HashMap::new();
     if !options.identical {
         let links = checked_links(&mut members, options)?;
-        gathered = gather(&members, &links, options.transforms(), &options.watch)?;
+        gathered = gather(&members, &links, options.transforms(), &options.reporter)?;
     }
     let copies: HashSet<_> = gathered.values().flatten().map(|copy| copy.rank).collect();
     for (&best, _) in members.twins.iter().filter(|(best, twins)| !twins.is_empty() && !copies.contains(best))
@@ -57,7 +57,7 @@ fn checked_links(members: &mut Members, options: &DuplicateOptions) -> Result<Li
     let mut pairs = pairs(members, &standing, options)?;
     let ends = pairs.iter().copied().chain(crops.iter().map(|crop| crop.0)).flat_map(<[Rank; 2]>::from);
     let mut linked = ends.sorted_unstable().dedup().collect_vec();
-    members.check(&linked, &options.watch)?;
+    members.check(&linked, &options.reporter)?;
     if !linked.iter().all(|&rank| members.stands(rank)) {
         // Two copies may have been linked only through one that is gone.
         linked.retain(|&rank| members.stands(rank));
@@ -78,7 +78,7 @@ fn checked_links(members: &mut Members, options: &DuplicateOptions) -> Result<Li
 /// The pairs that may be copies as wholes.
 fn pairs(members: &Members, ranks: &[Rank], options: &DuplicateOptions) -> Result<Vec<Pair>> {
     let rows = ranks.iter().map(|&rank| members.row(rank)).collect_vec();
-    let links = join::links(members.collection, &rows, options.transforms(), &options.watch)?;
+    let links = join::links(members.collection, &rows, options.transforms(), &options.reporter)?;
     Ok(links.into_iter().map(|(a, b)| (ranks[a as usize], ranks[b as usize])).collect())
 }
 
@@ -87,7 +87,7 @@ fn crops(members: &Members, ranks: &[Rank], options: &DuplicateOptions) -> Resul
     let rank_of: HashMap<_, _> = ranks.iter().map(|&rank| (members.row(rank), rank)).collect();
     let scope =
         crop::Scope { transforms: options.transforms(), reverse: false, scan: false, wanted: crop::SUSPECTS };
-    let progress = options.watch.stage(DuplicateStage::Cropping, ranks.len());
+    let progress = options.reporter.stage(DuplicateStage::Cropping, ranks.len());
     let found = ranks.par_iter().map(|&rank| {
         progress.advance(1)?;
         let Some(pixels) = files::pixels(&members.record(rank)?) else { return Ok(Vec::new()) };

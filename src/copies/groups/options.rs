@@ -19,7 +19,7 @@ pub struct DuplicateOptions {
     pub(super) identical: bool,
     pub(super) crop: bool,
     upright: bool,
-    pub(super) watch: Watch,
+    pub(super) reporter: Reporter,
 }
 
 impl DuplicateOptions {
@@ -60,7 +60,7 @@ impl DuplicateOptions {
         self,
         observer: impl Fn(DuplicateEvent) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> DuplicateOptions {
-        DuplicateOptions { watch: Watch(Some(Arc::new(observer))), ..self }
+        DuplicateOptions { reporter: Reporter(Some(Arc::new(observer))), ..self }
     }
 
     pub(super) fn transforms(&self) -> &'static [Transform] {
@@ -122,28 +122,28 @@ type Observer = dyn Fn(DuplicateEvent) -> ControlFlow<()> + Send + Sync;
 
 /// The observer, if there is one.
 #[derive(Clone, Default)]
-pub(super) struct Watch(Option<Arc<Observer>>);
+pub(super) struct Reporter(Option<Arc<Observer>>);
 
-impl fmt::Debug for Watch {
+impl fmt::Debug for Reporter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Watch").field(&self.0.is_some()).finish()
+        f.debug_tuple("Reporter").field(&self.0.is_some()).finish()
     }
 }
 
-impl Watch {
+impl Reporter {
     pub fn tell(&self, event: DuplicateEvent) -> Result<()> {
         let stopped = self.0.as_ref().is_some_and(|observer| observer(event).is_break());
         if stopped { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     pub fn stage(&self, stage: DuplicateStage, total: usize) -> Progress<'_> {
-        Progress { watch: self, stage, done: AtomicUsize::new(0), total }
+        Progress { reporter: self, stage, done: AtomicUsize::new(0), total }
     }
 }
 
 /// The count of one stage, which threads share.
 pub(super) struct Progress<'a> {
-    watch: &'a Watch,
+    reporter: &'a Reporter,
     stage: DuplicateStage,
     done: AtomicUsize,
     total: usize,
@@ -153,6 +153,6 @@ impl Progress<'_> {
     /// With no steps, it only gives the caller a chance to interrupt.
     pub fn advance(&self, steps: usize) -> Result<()> {
         let done = self.done.fetch_add(steps, Ordering::Relaxed) + steps;
-        self.watch.tell(DuplicateEvent::Progress { stage: self.stage, done, total: self.total })
+        self.reporter.tell(DuplicateEvent::Progress { stage: self.stage, done, total: self.total })
     }
 }

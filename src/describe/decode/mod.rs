@@ -15,6 +15,7 @@ mod jpeg_stream;
 #[cfg(feature = "jxl")]
 mod jxl;
 mod samples;
+mod sequence;
 mod tiff;
 
 use std::fmt;
@@ -23,6 +24,7 @@ use image::metadata::Orientation;
 
 pub(crate) use self::budget::lease_file;
 use self::budget::{BUDGET, Lease};
+pub(super) use self::sequence::is_sequence;
 use super::format::Format;
 use super::raster::Raster;
 use crate::error::{Error, Result};

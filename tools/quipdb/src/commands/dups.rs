@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Result, bail};
 use indicatif::HumanBytes;
 use quipdb::{
     Duplicate, DuplicateEvent, DuplicateOptions, Group, Key, Prefix, Sameness, Snapshot, Transform,
@@ -54,10 +54,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         }
         ControlFlow::Continue(())
     });
-    options = scope.prefixes.into_iter().fold(options, DuplicateOptions::prefix);
     for folder in &args.prefer {
-        options = options.prefer(preferred(&scope.snapshot, folder)?);
+        options = options.prefer(preferred(&scope.snapshot, &scope.prefixes, folder)?);
     }
+    options = scope.prefixes.into_iter().fold(options, DuplicateOptions::prefix);
     let options = if args.identical { options.identical() } else { options };
     let options = if args.crop { options.crop() } else { options };
     let options = if args.no_transforms { options.no_transforms() } else { options };
@@ -84,12 +84,17 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 /// A slip in this name would silently keep the wrong copies, so it has to name something.
-fn preferred(snapshot: &Snapshot, folder: &std::path::Path) -> Result<Prefix> {
+fn preferred(snapshot: &Snapshot, scope: &[Prefix], folder: &std::path::Path) -> Result<Prefix> {
     let prefix = snapshot.resolve_prefix(folder.as_os_str().as_encoded_bytes())?;
-    let named = folder.exists() || snapshot.list(Some(&prefix)).next().is_some();
-    named
-        .then_some(prefix)
-        .with_context(|| format!("--prefer {folder:?} is no folder, and no key is under it"))
+    for record in snapshot.list(Some(&prefix)) {
+        let key = record?.key;
+        if scope.is_empty() || scope.iter().any(|within| within.covers(&key)) {
+            return Ok(prefix);
+        }
+    }
+    bail!(
+        "--prefer {folder:?} holds no picture that is looked at: no key is under it, or it needs an --in too"
+    )
 }
 
 fn summary(groups: &[Group]) -> String {

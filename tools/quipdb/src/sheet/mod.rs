@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use html_escape::encode_safe;
 use quipdb::{Key, Picture, Record, Rect};
 
-const DOCTYPE: &str = "<!doctype html>";
+const OPENING: &str = "<!doctype html>\n<!-- A quipdb contact sheet -->";
 const THUMBNAIL_SIDE: u32 = 240;
 /// The most matches of one picture that get a thumbnail. The rest are only named.
 pub const MOST_CARDS: usize = 100;
@@ -81,15 +81,16 @@ pub struct Sheet {
 }
 
 impl Sheet {
-    /// Refuses to write over anything but a web page, such as a picture that was meant as the query.
+    /// Refuses, before the search, to write into a missing folder or over anything but an earlier sheet.
     pub fn check(path: &Path) -> Result<()> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        ensure!(folder.is_none_or(Path::is_dir), "--html cannot write {path:?}, since its folder is missing");
         if fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0) {
-            let mut start = [0; DOCTYPE.len()];
-            let is_page = File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-                && start.eq_ignore_ascii_case(DOCTYPE.as_bytes());
+            let mut start = [0; OPENING.len()];
+            let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
             ensure!(
-                is_page || path.extension().is_some_and(|end| end == "html" || end == "htm"),
-                "--html would write over {path:?}, which is not a web page"
+                read.is_ok() && start == OPENING.as_bytes(),
+                "--html would write over {path:?}, which is not a contact sheet"
             );
         }
         Ok(())
@@ -101,7 +102,7 @@ impl Sheet {
         let mut sheet = Sheet { path: path.to_owned(), file: BufWriter::new(file) };
         let title = encode_safe(title);
         sheet.write(&format!(
-            "{DOCTYPE}\n{}<title>{title}</title>\n<h1>{title}</h1>\n",
+            "{OPENING}\n{}<title>{title}</title>\n<h1>{title}</h1>\n",
             include_str!("head.html")
         ))?;
         Ok(sheet)
