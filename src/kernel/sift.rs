@@ -205,12 +205,10 @@ impl Sieve {
         } else {
             self.rows.clear();
             for (block, position) in self.blocks.iter().zip(0..) {
-                let tile = |lane: usize| (block.index as usize * LANES + lane) * nodes / LANES;
-                self.rows.extend(lanes(block.mask).map(|lane| Single {
-                    tile: tile(lane),
-                    position,
-                    lane: lane as u8,
-                }));
+                for lane in lanes(block.mask) {
+                    let tile = (block.index as usize * LANES + lane) * nodes / LANES;
+                    self.rows.push(Single { tile, position, lane: lane as u8 });
+                }
             }
             let (first, last) = (probe.tiles[0].position, probe.tiles[probe.tiles.len() - 1].position);
             let bytes = column

@@ -31,7 +31,12 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     pub fn add(&mut self, rows: Range<Row>) {
-        if rows.end <= self.first_end { push(&mut self.blocks[0], rows) } else { self.add_anywhere(rows) }
+        match rows.end.saturating_sub(rows.start) {
+            0 => {}
+            _ if rows.end > self.first_end => self.add_anywhere(rows),
+            1 => self.blocks[0].push(Block::new(rows.start / BLOCK, 1 << (rows.start % BLOCK))),
+            _ => push(&mut self.blocks[0], rows),
+        }
     }
 
     fn add_anywhere(&mut self, mut rows: Range<Row>) {
@@ -65,7 +70,6 @@ impl<'a> Batch<'a> {
 }
 
 /// Adds a segment's own rows, of which there is at least one.
-#[inline(always)]
 fn push(blocks: &mut Vec<Block>, rows: Range<Row>) {
     let (first, last) = (rows.start / BLOCK, (rows.end - 1) / BLOCK);
     let (from, to) = (u16::MAX << (rows.start % BLOCK), u16::MAX >> (BLOCK - 1 - (rows.end - 1) % BLOCK));

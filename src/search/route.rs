@@ -4,16 +4,14 @@
 //! reached is at least the sum of their frontiers away, so the route ends when that sum passes the
 //! threshold. It never intersects the keyspaces' candidates.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 
+use super::batch::Batch;
 use super::filter::Summary;
 use super::placement::{Placement, Term};
 use crate::error::Result;
 use crate::kernel::{Cpu, Sieve, Target};
 use crate::model::{Content, Schema, tile};
-use crate::store::Row;
 use crate::tree::{Aim, Checkpoint, Keyspace, Lookahead, Walk};
 
 pub(super) struct Route<'a> {
@@ -88,12 +86,7 @@ impl<'a> Route<'a> {
 
     /// Hands over about `wanted` more rows, or all that are left within `threshold`.
     /// Returns whether any may be left.
-    pub fn advance(
-        &mut self,
-        threshold: f64,
-        wanted: usize,
-        mut each: impl FnMut(Range<Row>),
-    ) -> Result<bool> {
+    pub fn advance(&mut self, threshold: f64, wanted: usize, batch: &mut Batch) -> Result<bool> {
         let (cutoff, mut more, mut expected) = (Sieve::cutoff(threshold).min(f32::MAX), true, 0);
         while more && expected < wanted {
             let frontier: f32 = self.walks.iter().map(Walk::frontier).sum();
@@ -111,27 +104,22 @@ impl<'a> Route<'a> {
         }
         // Neighbouring lines' rows are often neighbours too, and one long run is cheaper than many.
         let (mut rows, mut open) = (0, 0..0);
-        let mut close = |run: Range<Row>| {
-            rows += run.len();
-            if !run.is_empty() {
-                each(run);
-            }
-        };
         for (walk, lines) in self.walks.iter().zip(&mut self.reached) {
             walk.lines.runs(
                 lines,
                 #[inline(always)]
                 |run| {
+                    rows += run.len();
                     if run.start == open.end {
-                        open.end = run.end
+                        open.end = run.end;
                     } else {
-                        close(std::mem::replace(&mut open, run))
+                        batch.add(std::mem::replace(&mut open, run));
                     }
                 },
             )?;
             lines.clear();
         }
-        close(open);
+        batch.add(open);
         self.rows += rows;
         Ok(more)
     }

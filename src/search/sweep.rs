@@ -146,7 +146,7 @@ fn follow(
         let (threshold, wanted) =
             (executor.threshold(filter), route.rows.max(rows.start).min(most).min(rows.end - route.rows));
         let span = tracing::trace_span!("stage", name = STAGE_NAMES[0]);
-        let more = span.in_scope(|| route.advance(threshold, wanted, |run| executor.batch.add(run)))?;
+        let more = span.in_scope(|| route.advance(threshold, wanted, &mut executor.batch))?;
         executor.drain([filter].into_iter(), scratch)?;
         if !more {
             return Ok(false);
