@@ -77,6 +77,7 @@ fn options_choose_the_keeper_and_what_counts() {
     assert!(sandbox.json(&format!("dups --quiet --in p {only}")).is_empty());
     assert_eq!(keys(&sandbox, &format!("dups --crop {only}")), ["p/stranger.png", "p/part.png"]);
     sandbox.assert_refused("dups --prefer p/smal", "no key is under it");
+    sandbox.assert_refused("dups --in p/small --prefer p/a.png", "no picture");
     sandbox.assert_refused("dups --db none", "no database");
 }
 
@@ -139,7 +140,6 @@ fn a_sheet_neither_replaces_a_picture_nor_opens_an_imported_key() {
     sandbox.write("index.html", "<!doctype html>\n<title>Somebody's own page, which is long enough</title>");
     sandbox.assert_refused("dups --in p --html index.html", "not a contact sheet");
     sandbox.assert_refused("dups --in p --html absent/sheet.html", "folder is missing");
-    sandbox.assert_refused("dups --in p/small --prefer p/a.png", "no picture");
     sandbox.array("rows.npy", 1, 0);
     sandbox.write("keys", sandbox.path("p/a.png").to_str().unwrap());
     sandbox.one("import rows.npy --keys keys");
