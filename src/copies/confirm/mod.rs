@@ -170,7 +170,7 @@ pub(crate) fn copy(query: &Pixels, stored: &Pixels, guess: Pose) -> Option<Pose>
 /// What tells apart pictures with so little in them that the tolerances for an edit would hide it.
 fn may_be_alike(pair: &Pair, both: [&Canvas; 2], kind: Kind) -> bool {
     let is_small = |canvas: &&Canvas| canvas.source_size().0.max(canvas.source_size().1) <= ICON_SIDE;
-    let is_icon = kind == Kind::Sparse || (kind == Kind::Graphic && both.iter().all(is_small));
+    let is_icon = kind != Kind::Photo && both.iter().all(is_small);
     // An arrow that has been turned is another icon.
     if is_icon && pair.guess.transform != Transform::None {
         return false;
