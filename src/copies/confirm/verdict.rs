@@ -12,8 +12,8 @@ const MATCHING: f32 = 0.7;
 const AGREEMENT: f32 = 0.75;
 /// The same if the pictures had to be aligned, since two frames from a camera in the hand align too.
 const AGREEMENT_IF_MOVED: f32 = 0.92;
-/// The pixels of a photo that may change in any way, and the share that a watermark may cover.
-const SPECK: usize = 20;
+/// The share of a photo that may change in any way, and the share that a watermark may cover.
+const SPECK: f32 = 0.0003;
 const WATERMARK: f32 = 0.12;
 
 /// Whether the overlay is of one picture and its copy, leaving colour aside.
@@ -124,7 +124,7 @@ impl Changes {
             self.pixels.iter().map(energy).sum::<f32>()
         });
         let one_sided = !(0.1..0.9).contains(&brighter) || frame.max(other) > 3.0 * frame.min(other);
-        self.pixels.len() < SPECK || share < WATERMARK && one_sided && !self.fill_a_square(side)
+        share < SPECK || share < WATERMARK && one_sided && !self.fill_a_square(side)
     }
 
     /// Whether nearly all of some square, an eighth of the side across, has changed.
