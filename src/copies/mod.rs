@@ -4,10 +4,12 @@
 //! are detailed and nearly equal, and otherwise by the aligned pixels (`confirm`). `query` applies that
 //! to one picture and `groups` to a collection. `crop` finds where one picture lies in another.
 
+pub(crate) mod clean;
 mod collection;
 mod confirm;
 mod cosines;
 mod crop;
+pub(crate) mod distinct;
 mod files;
 mod groups;
 mod pose;

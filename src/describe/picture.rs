@@ -168,6 +168,13 @@ impl Picture {
         })
     }
 
+    /// Decodes once, at no less than `least` pixels across and down where the picture has them, and
+    /// lends the result to `view`. The memory counts against the decoders' budget until `view`
+    /// returns, so `view` must not decode another picture.
+    pub(crate) fn with_raster<T>(&self, least: (f64, f64), view: impl FnOnce(&Raster) -> T) -> Result<T> {
+        self.decoded(Detail::Each(least.0, least.1), view)
+    }
+
     fn decoded<T>(&self, detail: Detail, view: impl FnOnce(&Raster) -> T) -> Result<T> {
         match &*self.source {
             Source::Encoded(bytes) => decode::decode(bytes, Request::new(detail, self.max_megapixels), view),

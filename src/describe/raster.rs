@@ -7,7 +7,7 @@ use super::transparency::flatten;
 use crate::model::{Rect, Transform};
 
 /// An opaque picture, perhaps reduced, not yet upright and not yet in sRGB.
-pub(super) struct Raster {
+pub(crate) struct Raster {
     samples: Vec<u8>,
     /// Grey, grey and a spare, RGB, or RGB and a spare.
     channels: usize,

@@ -1,0 +1,1 @@
+//! Carries out a plan: moves spare files away, and puts them back.
