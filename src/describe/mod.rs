@@ -4,12 +4,16 @@
 //! area-averaged, converted to sRGB and turned upright, in that order, so that only the averaging
 //! touches every pixel. The result is a [`Canvas`], whose quadrants a [`Describer`] shows to each
 //! [`Feature`]. Indexing, queries and thumbnails all take this one path.
+//!
+//! `contents` tells what a file holds besides those pixels. It and `decode` find their way by `container`.
 
 mod average;
 mod builtin;
 mod canvas;
 #[cfg(any(feature = "avif", feature = "heic"))]
 mod code_points;
+mod container;
+mod contents;
 mod decode;
 mod describer;
 mod feature;
@@ -22,6 +26,7 @@ mod tests;
 mod transparency;
 
 pub use canvas::Canvas;
+pub(crate) use contents::{Coding, Contents, Precision};
 pub(crate) use decode::lease_file;
 pub use describer::Describer;
 pub use feature::Feature;

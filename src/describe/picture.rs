@@ -13,13 +13,14 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::decode::{self, Detail, Request};
 use super::format::Format;
 use super::raster::Raster;
-use super::{Canvas, HEAD_BYTES};
+use super::{Canvas, Contents, HEAD_BYTES, Precision};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Record, Rect};
 
 pub(crate) const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
 const MAX_FILE_BYTES: u64 = 4 << 30;
 const MAX_THUMBNAIL_SIDE: u32 = 8192;
+const OPACITY_SIDE: u32 = 256;
 const THUMBNAIL_QUALITY: u8 = 85;
 
 /// A picture file's bytes, or plain pixels. It is decoded on each use, at the size that the use needs.
@@ -141,7 +142,27 @@ impl Picture {
 
     /// Whether it has further frames or pages after the one that stands for it.
     pub(crate) fn is_sequence(&self) -> bool {
-        self.encoded().is_some_and(decode::is_sequence)
+        self.contents().has_more_pictures()
+    }
+
+    /// What its file holds besides the first picture's 8-bit pixels. No pixel is decoded.
+    pub(crate) fn contents(&self) -> Contents {
+        self.encoded().map(Contents::of).unwrap_or_default()
+    }
+
+    /// What the flattened 8-bit raster hides. It is decoded only if its header allows alpha or more bits.
+    pub(crate) fn precision(&self) -> Result<Precision> {
+        let contents = self.contents();
+        let mut precision = Precision::default();
+        if contents.may_hide_precision || self.encoded().is_none() {
+            let view =
+                |raster: &Raster| Precision { deep: raster.deep(), opacity: raster.opacity(OPACITY_SIDE) };
+            precision = self.decoded(Detail::Exact, view)?;
+        }
+        if contents.is_deep && precision.deep.is_none() {
+            precision.deep = Some(u128::from_le_bytes(self.digest()));
+        }
+        Ok(precision)
     }
 
     /// The hash of its file's content, as a [`FileStamp`](crate::FileStamp) has it.

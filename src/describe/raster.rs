@@ -9,7 +9,7 @@ use crate::model::{Rect, Transform};
 /// An opaque picture, perhaps reduced, not yet upright and not yet in sRGB.
 pub(crate) struct Raster {
     samples: Vec<u8>,
-    /// Grey, grey and a spare, RGB, or RGB and a spare.
+    /// Grey or RGB, and perhaps the alpha by which they were flattened.
     channels: usize,
     /// The stored picture's width and height, before any reduction.
     size: (u32, u32),
@@ -18,6 +18,8 @@ pub(crate) struct Raster {
     /// What turns it upright.
     orientation: Transform,
     profile: Option<Profile>,
+    /// The hash of the samples of more than 8 bits that these were narrowed from, if it was asked for.
+    deep: Option<u128>,
 }
 
 impl Raster {
@@ -30,7 +32,7 @@ impl Raster {
             4 => flatten::<4>(samples.as_chunks_mut().0),
             _ => {}
         }
-        Raster { samples, channels, size, reduction, orientation: Transform::None, profile: None }
+        Raster { samples, channels, size, reduction, orientation: Transform::None, profile: None, deep: None }
     }
 
     pub fn oriented(self, orientation: Transform) -> Raster {
@@ -38,8 +40,28 @@ impl Raster {
     }
 
     /// A profile for other channels than the raster's is ignored.
-    pub fn in_profile(self, profile: Option<Profile>) -> Raster {
+    pub(super) fn in_profile(self, profile: Option<Profile>) -> Raster {
         Raster { profile, ..self }
+    }
+
+    pub(super) fn narrowed_from(self, deep: Option<u128>) -> Raster {
+        Raster { deep, ..self }
+    }
+
+    pub(super) fn deep(&self) -> Option<u128> {
+        self.deep
+    }
+
+    /// The upright alpha, area-averaged to a square, unless every pixel is opaque.
+    pub(super) fn opacity(&self, side: u32) -> Option<Vec<u8>> {
+        let last = self.channels - 1;
+        if self.channels % 2 == 1 || self.samples.chunks_exact(self.channels).all(|pixel| pixel[last] == 255)
+        {
+            return None;
+        }
+        let averaged = self.averaged(Rect::WHOLE, (side, side));
+        let grey: Vec<_> = averaged.chunks_exact(self.channels).flat_map(|pixel| [pixel[last]; 3]).collect();
+        Some(rearrange(&grey, (side, side), self.orientation).into_iter().step_by(3).collect())
     }
 
     /// The upright picture's full width and height.
@@ -49,6 +71,13 @@ impl Raster {
 
     /// A part of the upright picture as sRGB pixels, area-averaged to a size.
     pub fn render(&self, part: Rect, size: (u32, u32)) -> Vec<u8> {
+        let size = turned(size, self.orientation);
+        let srgb = self.to_srgb(self.averaged(part, size));
+        if self.orientation == Transform::None { srgb } else { rearrange(&srgb, size, self.orientation) }
+    }
+
+    /// A part of the upright picture with the stored channels and orientation, and a size in that orientation.
+    fn averaged(&self, part: Rect, size: (u32, u32)) -> Vec<u8> {
         let reduced = |length: u32| f64::from(length) / f64::from(self.reduction);
         let (width, height) = (reduced(self.size.0), reduced(self.size.1));
         let grid = Grid {
@@ -57,11 +86,7 @@ impl Raster {
             height: height.ceil() as usize,
             channels: self.channels,
         };
-        let size = turned(size, self.orientation);
-        let averaged =
-            grid.average(stretched(self.stored(part), width, height), size.0 as usize, size.1 as usize);
-        let srgb = self.to_srgb(averaged);
-        if self.orientation == Transform::None { srgb } else { rearrange(&srgb, size, self.orientation) }
+        grid.average(stretched(self.stored(part), width, height), size.0 as usize, size.1 as usize)
     }
 
     /// Where a part of the upright picture lies in the stored one.

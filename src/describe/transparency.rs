@@ -6,7 +6,7 @@
 /// The visible part counts as white if its root mean square distance from white is under this.
 const NEARLY_WHITE: f64 = 20.0;
 
-/// Blends each pixel's colour with the backdrop. The last of the `N` channels is straight alpha.
+/// Blends each pixel's colour with the backdrop. The last of the `N` channels is straight alpha, and is kept.
 pub(super) fn flatten<const N: usize>(pixels: &mut [[u8; N]]) {
     if pixels.iter().fold(255, |least, pixel| least & pixel[N - 1]) == 255 {
         return;
@@ -25,6 +25,5 @@ pub(super) fn flatten<const N: usize>(pixels: &mut [[u8; N]]) {
         for sample in &mut pixel[..N - 1] {
             *sample = ((u16::from(*sample) * alpha + backdrop * (255 - alpha) + 127) / 255) as u8;
         }
-        pixel[N - 1] = 255;
     }
 }

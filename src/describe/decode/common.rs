@@ -54,13 +54,19 @@ fn read<D: ImageDecoder>(
     let orientation = decoder.exif_metadata().ok().flatten().as_deref().map(exif_orientation);
     let admitted = f64::from(size.0) * f64::from(size.1) * bytes_per_pixel;
     decoder.set_limits(limits(admitted as u64)).map_err(explain)?;
-    Ok(Raster::new(pixels(decoder)?, size, 1).oriented(orientation.unwrap_or_default()).in_profile(profile))
+    let width = bytes_per_sample(&decoder);
+    let mut pixels = pixels(decoder)?;
+    let deep = request.deep_hash(size, &pixels, width);
+    samples::narrow(&mut pixels, width);
+    Ok(Raster::new(pixels, size, 1)
+        .oriented(orientation.unwrap_or_default())
+        .in_profile(profile)
+        .narrowed_from(deep))
 }
 
 fn still(decoder: impl ImageDecoder) -> Result<Vec<u8>> {
-    let (mut pixels, width) = (vec![0; decoder.total_bytes() as usize], bytes_per_sample(&decoder));
+    let mut pixels = vec![0; decoder.total_bytes() as usize];
     decoder.read_image(&mut pixels).map_err(explain)?;
-    samples::narrow(&mut pixels, width);
     Ok(pixels)
 }
 

@@ -13,7 +13,7 @@ thread_local! {
 }
 
 /// Runs `work`, and turns a panic in it into an error, with nothing printed.
-pub(super) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(in crate::describe) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     static HOOK: Once = Once::new();
     // The hook cannot be replaced by a thread that is already unwinding.
     if !thread::panicking() {

@@ -7,9 +7,10 @@ use heifer::Image;
 use heifer::color::{ColorParams, frame_to_rgba_sized};
 use heifer::heifer_hevc_dec::recon::Frame;
 use heifer::heifer_isobmff::boxes::{ColorInfo, Property};
-use heifer::heifer_isobmff::{BoxIter, HeifFile, ItemId};
+use heifer::heifer_isobmff::{HeifFile, ItemId};
 
 use super::{Request, damaged, samples, truncated, unsupported};
+use crate::describe::container::heif::{is_alpha, parse};
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
 use crate::error::Result;
@@ -18,17 +19,13 @@ use crate::error::Result;
 const BYTES_PER_PIXEL: f64 = 14.0;
 /// An identity of a grid of tiles is the deepest that real files go.
 const MAX_DEPTH: u32 = 3;
-const ALPHA_TYPES: [&str; 2] = ["urn:mpeg:mpegB:cicp:systems:auxiliary:alpha", "urn:mpeg:hevc:2015:auxid:1"];
 const YCGCO: u16 = 8;
 
 pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
-    // Phones append data of their own. If it is the picture that was cut, its item will be short.
-    let boxes = BoxIter::new(bytes).map_while(Result::ok);
-    let end =
-        boxes.last().map_or(0, |last| last.offset + last.header.header_size as usize + last.content.len());
-    let whole = end == bytes.len();
-    let file =
-        HeifFile::parse(&bytes[..end]).map_err(|cause| if whole { damaged(cause) } else { truncated() })?;
+    // If it is the picture that was cut, its item will be short.
+    let (file, trailer) = parse(bytes);
+    let whole = trailer.is_empty();
+    let file = file.map_err(|cause| if whole { damaged(cause) } else { truncated() })?;
     let id = file.primary_id;
     let mut items = Items { file: &file, whole, rough: false, pixels_left: 0 };
     let size = items.size(id)?;
@@ -81,7 +78,6 @@ impl<'a> Items<'a> {
     /// An item with its alpha, cropped, turned and mirrored.
     fn shown(&mut self, id: ItemId, depth: u32) -> Result<Image<u8>> {
         let mut image = self.stored(id, depth)?;
-        let is_alpha = |property: &Property| matches!(property, Property::AuxiliaryType(kind) if ALPHA_TYPES.contains(&kind.as_str()));
         let auxiliaries = self.file.referencing_items(id, b"auxl");
         if let Some(alpha) = auxiliaries.into_iter().find(|&item| self.properties(item).any(is_alpha)) {
             let alpha = self.stored(alpha, depth + 1)?;

@@ -5,38 +5,20 @@
 
 use std::borrow::Cow;
 
-use bstr::ByteSlice;
-
 use super::{damaged, truncated, unsupported};
+use crate::describe::container::jpeg::{
+    APP1, END, PADDING, QUANTISATION, SCAN, START, Segment, segments, unpadded,
+};
 use crate::error::Result;
 
-const START: [u8; 2] = [0xff, 0xd8];
-const END: [u8; 2] = [0xff, 0xd9];
 const RESTART: [u8; 2] = [0xff, 0xd0];
-const SCAN: u8 = 0xda;
-const QUANTISATION: u8 = 0xdb;
 const RESTART_INTERVAL: u8 = 0xdd;
-const APP1: u8 = 0xe1;
-
-/// A download that stopped may leave a file of the full length, with zeros for the rest.
-const PADDING: [u8; 32] = [0; 32];
 
 /// No Huffman code is all ones, so a decoder that needs more data than the file has fails on these.
 /// At an end marker it might go on with zeros.
 static ONES: [[u8; 2]; 512] = [[0xff, 0]; 512];
 
-struct Segment<'a> {
-    marker: u8,
-    body: &'a [u8],
-    /// From the marker to the end of the body or, for a scan, of its coded data.
-    whole: &'a [u8],
-}
-
 impl Segment<'_> {
-    fn is_frame(&self) -> bool {
-        matches!(self.marker, 0xc0..=0xc3 | 0xc5..=0xc7 | 0xc9..=0xcb | 0xcd..=0xcf)
-    }
-
     /// Of the application segments, only JFIF, motion JPEG, ICC and Adobe ones bear on the pixels.
     fn is_metadata(&self) -> bool {
         match self.marker {
@@ -69,7 +51,8 @@ pub(super) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Stream<'a>> {
-        let (segments, ended) = split(bytes);
+        let (segments, end) = segments(bytes);
+        let ended = end.is_some();
         let missing =
             |what: &str| if ended { damaged(format_args!("it has no {what}")) } else { truncated() };
         let frame =
@@ -154,43 +137,4 @@ impl<'a> Stream<'a> {
         parts.push(Cow::Borrowed(&END));
         parts.concat()
     }
-}
-
-/// The whole segments before the end marker, and whether there is one.
-fn split(bytes: &[u8]) -> (Vec<Segment<'_>>, bool) {
-    let mut segments = Vec::new();
-    let mut position = START.len();
-    while let Some(start) = next_marker(bytes, position) {
-        let marker = bytes[start + 1];
-        if marker == END[1] || marker == START[1] {
-            return (segments, marker == END[1]);
-        }
-        let Some(&[high, low]) = bytes.get(start + 2..start + 4) else { break };
-        position = start + 2 + usize::from(u16::from_be_bytes([high, low])).max(2);
-        let Some(body) = bytes.get(start + 4..position) else { break };
-        if marker == SCAN {
-            position = next_marker(bytes, position).unwrap_or_else(|| unpadded(bytes).max(position));
-        }
-        segments.push(Segment { marker, body, whole: &bytes[start..position] });
-    }
-    (segments, false)
-}
-
-/// Where the next segment starts. Stuffed bytes, fill bytes and restart markers start none.
-fn next_marker(bytes: &[u8], mut position: usize) -> Option<usize> {
-    loop {
-        position += bytes[position..].find_byte(0xff)? + 1;
-        if matches!(bytes.get(position)?, 0xc0..=0xcf | 0xd8..=0xfe) {
-            return Some(position - 1);
-        }
-    }
-}
-
-fn unpadded(bytes: &[u8]) -> usize {
-    if !bytes.ends_with(&PADDING) {
-        // This is half of the end marker, or of a stuffed byte.
-        return bytes.len() - usize::from(bytes.ends_with(&[0xff]));
-    }
-    // A zero after 0xff is data.
-    bytes.rfind_not_byteset([0]).map_or(0, |last| last + 1 + usize::from(bytes[last] == 0xff))
 }

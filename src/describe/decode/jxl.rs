@@ -2,7 +2,7 @@
 
 use jxl_oxide::{EnumColourEncoding, InitializeResult, JxlImage, JxlThreadPool, RenderingIntent};
 
-use super::{Request, damaged, samples, truncated};
+use super::{Detail, Request, damaged, samples, truncated};
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
 use crate::error::Result;
@@ -43,6 +43,14 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     let mut channels = stream.channels() as usize;
     let mut pixels = vec![0_u8; size.0 as usize * size.1 as usize * channels];
     stream.write_to_buffer(&mut pixels);
+    let mut deep = None;
+    if matches!(request.detail, Detail::Exact)
+        && image.image_header().metadata.bit_depth.bits_per_sample() > 8
+    {
+        let mut words = vec![0_u16; pixels.len()];
+        render.stream().write_to_buffer(&mut words);
+        deep = request.deep_hash(size, &Vec::from_iter(words.into_iter().flat_map(u16::to_ne_bytes)), 2);
+    }
     if image.pixel_format().has_black() {
         pixels.chunks_exact_mut(channels).for_each(|pixel| samples::invert(&mut pixel[..4]));
         pixels = samples::from_ink(pixels, channels, profile.take());
@@ -51,7 +59,7 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     if premultiplied {
         samples::straighten(&mut pixels, channels);
     }
-    Ok(Raster::new(pixels, size, 1).in_profile(profile))
+    Ok(Raster::new(pixels, size, 1).in_profile(profile).narrowed_from(deep))
 }
 
 struct Feed<'a> {

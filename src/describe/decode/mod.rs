@@ -15,7 +15,6 @@ mod jpeg_stream;
 #[cfg(feature = "jxl")]
 mod jxl;
 mod samples;
-mod sequence;
 mod tiff;
 
 use std::fmt;
@@ -24,7 +23,7 @@ use image::metadata::Orientation;
 
 pub(crate) use self::budget::lease_file;
 use self::budget::{BUDGET, Lease};
-pub(super) use self::sequence::is_sequence;
+pub(super) use self::guard::contain;
 use super::format::Format;
 use super::raster::Raster;
 use crate::error::{Error, Result};
@@ -40,6 +39,8 @@ pub(super) enum Detail {
     Each(f64, f64),
     /// This much along the longer side.
     Longest(u32),
+    /// Every pixel, and the hash of samples that use more than 8 bits.
+    Exact,
 }
 
 /// What is asked of a decoder, and the memory that it has been granted.
@@ -59,6 +60,7 @@ impl Request {
         let spare = match self.detail {
             Detail::Each(across, down) => (f64::from(width) / across).min(f64::from(height) / down),
             Detail::Longest(side) => f64::from(width.max(height)) / f64::from(side),
+            Detail::Exact => 1.0,
         };
         [8, 4, 2].into_iter().find(|&reduction| f64::from(reduction) <= spare).unwrap_or(1)
     }
@@ -80,6 +82,11 @@ impl Request {
         self.lease = None;
         self.lease = Some(BUDGET.lease((pixels as f64 * bytes_per_pixel) as u64));
         Ok(())
+    }
+
+    /// For [`Detail::Exact`]: [`samples::deep_hash`].
+    fn deep_hash(&self, size: (u32, u32), samples: &[u8], bytes_per_sample: usize) -> Option<u128> {
+        matches!(self.detail, Detail::Exact).then(|| samples::deep_hash(size, samples, bytes_per_sample))?
     }
 
     fn max_pixels(&self) -> u64 {
@@ -118,7 +125,7 @@ pub(super) fn decoder(format: Format, head: &[u8]) -> Result<Decoder> {
 /// Decodes a file and lends the raster to `view`. Its memory counts against the budget until then.
 pub(super) fn decode<T>(bytes: &[u8], mut request: Request, view: impl FnOnce(&Raster) -> T) -> Result<T> {
     let decoder = decoder(Format::of(bytes), bytes)?;
-    guard::contain(|| Ok(view(&decoder(bytes, &mut request)?)))
+    contain(|| Ok(view(&decoder(bytes, &mut request)?)))
 }
 
 fn damaged(cause: impl fmt::Display) -> Error {

@@ -1,6 +1,18 @@
 //! Brings what decoders give to what a raster takes: 8-bit grey or RGB, with straight alpha.
 
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
 use crate::describe::profile::Profile;
+
+/// The hash of native-endian samples and their size, unless they are bytes, or bytes that were widened
+/// by repeating or by shifting.
+pub(super) fn deep_hash(size: (u32, u32), samples: &[u8], bytes_per_sample: usize) -> Option<u128> {
+    let words = || samples.as_chunks().0.iter().map(|&word| u16::from_ne_bytes(word));
+    let is_widened =
+        || words().all(|word| word % 257 == 0) || words().all(|word| word % 256 == 0 || word == u16::MAX);
+    let is_deep = bytes_per_sample > 2 || bytes_per_sample == 2 && !is_widened();
+    is_deep.then(|| xxh3_128_with_seed(samples, u64::from(size.0) << 32 | u64::from(size.1)))
+}
 
 /// Narrows native-endian samples of 16-bit integers or 32-bit floats to bytes, in place.
 pub(super) fn narrow(samples: &mut Vec<u8>, bytes_per_sample: usize) {

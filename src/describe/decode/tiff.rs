@@ -59,6 +59,7 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
 
     let mut pixels = vec![0; layout.complete_len];
     reader.read_image_bytes(&mut pixels).map_err(explain)?;
+    let deep = request.deep_hash(size, &pixels, usize::from(bits / 8));
     samples::narrow(&mut pixels, usize::from(bits / 8));
     let mut pixels = interleaved(pixels, &layout, size, bits, stored_channels);
     let extra = first(&mut reader, Tag::ExtraSamples);
@@ -86,7 +87,8 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
         first(&mut reader, Tag::Orientation).and_then(|tag| Orientation::from_exif(tag.try_into().ok()?));
     Ok(Raster::new(pixels, size, 1)
         .oriented(orientation.map(upright).unwrap_or_default())
-        .in_profile(profile))
+        .in_profile(profile)
+        .narrowed_from(deep))
 }
 
 fn open(bytes: Cow<'_, [u8]>) -> Result<Reader<'_>> {
