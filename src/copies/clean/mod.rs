@@ -1,1 +1,4 @@
 //! Carries out a plan: moves spare files away, and puts them back.
+
+pub(crate) mod disk;
+pub(crate) mod surroundings;
