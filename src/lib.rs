@@ -31,6 +31,7 @@ mod search;
 mod store;
 mod tree;
 
+pub use copies::clean::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, CleanedFile};
 pub use copies::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group, Sameness};
 #[doc(hidden)]
 pub use database::testing;

@@ -1,5 +1,6 @@
 //! The writer, its readers, and the jobs that keep a database fast and sound.
 
+mod clean;
 mod copies;
 mod draft;
 mod jobs;
