@@ -1,6 +1,7 @@
 //! One file for each subcommand: its arguments, and what it does.
 
 mod add;
+mod clean;
 mod compact;
 mod dups;
 mod export;
@@ -29,6 +30,8 @@ pub enum Command {
     Search(Box<search::Args>),
     /// Group the copies of each picture, the best one first
     Dups(dups::Args),
+    /// Move the spare copies in a plan to the trash or a folder, or put them back
+    Clean(clean::Args),
     /// List the records in key order
     List(list::Args),
     /// Keep the index in step with folders until stopped
@@ -64,6 +67,7 @@ impl Command {
             Command::Add(args) => add::run(args, context),
             Command::Search(args) => search::run(*args, context),
             Command::Dups(args) => dups::run(args, context),
+            Command::Clean(args) => clean::run(args, context),
             Command::List(args) => list::run(args, context),
             Command::Watch(args) => watch::run(args, context),
             #[cfg(feature = "serve")]

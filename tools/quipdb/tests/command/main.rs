@@ -1,6 +1,7 @@
 //! The real program, run as its users run it.
 #![cfg(unix)]
 
+mod clean;
 mod contract;
 mod crashes;
 mod dups;
