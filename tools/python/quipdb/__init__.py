@@ -6,6 +6,7 @@ with quipdb.open("pictures.db") as db:
         print(match.key, match.distance)
 """
 
+from ._clean import CleanedFile, CleanReport
 from ._database import Database
 from ._errors import (
     DamagedError,
@@ -28,6 +29,8 @@ from ._snapshot import Snapshot
 __all__ = [
     "AddSettings",
     "Batch",
+    "CleanReport",
+    "CleanedFile",
     "DamagedError",
     "Database",
     "Duplicate",

@@ -9,6 +9,7 @@ from typing import NoReturn, TypeAlias, Unpack
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._clean import CleanReport, Plan, plan_json, report_of
 from ._observer import Observer, Progress
 from ._pictures import Picture
 from ._results import Match, Tally
@@ -189,6 +190,29 @@ class Database(Readable):
         count = self._writer.rename_prefix(old, new)
         self._changed()
         return count
+
+    def clean(
+        self,
+        plan: Plan,
+        to: str | os.PathLike[str] | None = None,
+        dry_run: bool = False,
+        *,
+        progress: Progress = False,
+        threads: int = 0,
+    ) -> CleanReport:
+        """Moves a plan's copies to the trash, or under the folder `to`, and removes their records.
+
+        A plan is the path of what `quipdb dups --json` wrote, or its groups. A file that fails a check
+        stays, and is logged and reported with the reason. Nothing is deleted or overwritten.
+
+        Raises `ValueError`, before any change, if the plan is malformed or `to` is indexed.
+        """
+        with Observer(progress) as observer:
+            return report_of(*self._writer.clean(plan_json(plan), to, dry_run, threads, observer))
+
+    def undo_clean(self) -> CleanReport:
+        """Puts back the files and records of the last `clean`. A file whose place is taken stays away."""
+        return report_of(*self._writer.undo_clean())
 
     def settle(self, *, threads: int = 0) -> None:
         """Does now, on every core, the maintenance that would follow in the background."""

@@ -6,7 +6,9 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString, PyTuple};
-use quipdb::{Descriptor, Duplicate, Group, Key, Match, Prefix, Record, Rect, Snapshot};
+use quipdb::{
+    CleanReport, CleanedFile, Descriptor, Duplicate, Group, Key, Match, Prefix, Record, Rect, Snapshot,
+};
 use serde::Serialize;
 
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
@@ -125,4 +127,12 @@ pub fn group<'py>(py: Python<'py>, group: &Group) -> PyResult<Bound<'py, PyTuple
     };
     let copies = group.copies.iter().map(copy).collect::<PyResult<Vec<_>>>()?;
     (record(py, &group.keep)?, copies, group.spare_bytes).into_pyobject(py)
+}
+
+pub fn clean_report<'py>(py: Python<'py>, report: &CleanReport) -> PyResult<Bound<'py, PyTuple>> {
+    let file = |file: &CleanedFile| {
+        let CleanedFile { key, outcome, bytes, to, why, .. } = file;
+        (text(py, key)?, outcome.to_string(), bytes, to.clone().map(Name), why).into_pyobject(py)
+    };
+    (report.files.iter().map(file).collect::<PyResult<Vec<_>>>()?, report.not_copies).into_pyobject(py)
 }

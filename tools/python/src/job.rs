@@ -75,6 +75,10 @@ impl Link {
         })
     }
 
+    pub fn cleaning(&self, done: usize, total: usize) -> ControlFlow<()> {
+        self.tell(|news| news.progress = Some(("cleaning".into(), done, Some(total))))
+    }
+
     /// Runs Python's signal handlers, and gives the observer the news. It answers whether to stop.
     fn attend(&self, py: Python, observer: Option<&Bound<PyAny>>) -> PyResult<()> {
         py.check_signals()?;

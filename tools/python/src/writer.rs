@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
-use quipdb::{Database, Entry, Error, Import, Options, Reading, Result};
+use quipdb::{CleanOptions, CleanPlan, Database, Entry, Error, Import, Options, Reading, Result};
 
 use crate::arrays::Array;
 use crate::convert::{self, Features, Name, to_python, typed};
@@ -271,6 +271,30 @@ impl Writer {
     fn merge<'py>(&self, py: Python<'py>, other: &Reader) -> PyResult<Bound<'py, PyAny>> {
         let database = self.own()?;
         to_python(py, &long(py, 0, None, move |link| database.merge_until(&other.0, || link.is_stopped()))?)
+    }
+
+    fn clean<'py>(
+        &self,
+        plan: PyBackedBytes,
+        to: Option<PathBuf>,
+        dry_run: bool,
+        threads: usize,
+        observer: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let database = self.own()?;
+        let options = to.into_iter().fold(CleanOptions::new().dry_run(dry_run), CleanOptions::to);
+        let report = long(observer.py(), threads, Some(observer), move |link| {
+            let link = link.clone();
+            let options = options.observer(move |done, total| link.cleaning(done, total));
+            database.clean(&CleanPlan::from_json(plan)?, &options)
+        })?;
+        convert::clean_report(observer.py(), &report)
+    }
+
+    fn undo_clean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let database = self.own()?;
+        let report = long(py, 0, None, move |link| database.undo_clean_until(|| link.is_stopped()))?;
+        convert::clean_report(py, &report)
     }
 
     fn settle(&self, py: Python, threads: usize) -> PyResult<()> {
