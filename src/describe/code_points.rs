@@ -5,6 +5,10 @@ use moxcms::{CicpColorPrimaries, ColorPrimaries, ColorProfile, ToneReprCurve, Tr
 const PQ: u8 = 16;
 const HLG: u8 = 18;
 
+pub(super) fn is_high_dynamic_range(transfer: u8) -> bool {
+    matches!(transfer, PQ | HLG)
+}
+
 /// The profile of a pair of code points. Whatever is unspecified or unknown is taken from sRGB.
 pub(super) fn profile(primaries: u8, transfer: u8) -> Option<ColorProfile> {
     let mut profile = ColorProfile::new_srgb();

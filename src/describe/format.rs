@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 /// How much of a file's start [`kind`] looks at.
 pub(crate) const HEAD_BYTES: usize = 512;
 
-const RAW: &str = "camera RAW";
+pub(super) const RAW: &str = "camera RAW";
 
 const BMP_HEADERS: [u32; 8] = [12, 16, 40, 52, 56, 64, 108, 124];
 
@@ -23,13 +23,11 @@ const RAW_EXTENSIONS: [&str; 20] = [
     "pef", "rwl", "sr2", "srf", "srw",
 ];
 
+/// How RAF starts, and ORF and RW2, which are TIFF under another magic number.
+const RAW_MAGIC: [&[u8]; 5] = [b"FUJIFILMCCD-RAW", b"IIRO", b"IIRS", b"MMOR", b"IIU\0"];
+
 /// How the picture formats that we do not read start.
-const UNSUPPORTED: [(&[u8], &str); 19] = [
-    (b"FUJIFILMCCD-RAW", RAW),
-    (b"IIRO", RAW),
-    (b"IIRS", RAW),
-    (b"MMOR", RAW),
-    (b"IIU\0", RAW),
+const UNSUPPORTED: [(&[u8], &str); 14] = [
     (b"II\x1a\0\0\0HEAPCCDR", RAW),
     (b"\0MRM", RAW),
     (b"FOVb", RAW),
@@ -77,7 +75,9 @@ pub(super) enum Format {
     Gif,
     WebP,
     Bmp,
+    /// Camera RAW too, where only its directories say so.
     Tiff,
+    Raw,
     /// The container of both HEIC and AVIF.
     #[cfg(any(feature = "avif", feature = "heic"))]
     Heif,
@@ -103,7 +103,7 @@ const JXL: Format = Format::Unsupported("JPEG XL (build with the cargo feature j
 impl Format {
     pub fn of_file(head: &[u8], path: &Path) -> Format {
         match Format::of(head) {
-            Format::Tiff if has_extension(path, &RAW_EXTENSIONS) => Format::Unsupported(RAW),
+            Format::Tiff if has_extension(path, &RAW_EXTENSIONS) => Format::Raw,
             format => format,
         }
     }
@@ -120,7 +120,9 @@ impl Format {
             _ if at(0, b"BM") && BMP_HEADERS.iter().any(|length| at(14, &length.to_le_bytes())) => {
                 Format::Bmp
             }
-            _ if at(0, b"II*\0") && at(8, b"CR\x02") => Format::Unsupported(RAW),
+            _ if at(0, b"II*\0") && at(8, b"CR\x02") || RAW_MAGIC.iter().any(|magic| at(0, magic)) => {
+                Format::Raw
+            }
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Format::Tiff,
             _ if at(0, b"\xff\x0a") || at(0, b"\0\0\0\x0cJXL \r\n") => JXL,
             _ if at(4, b"ftyp") => Format::of_brands(head),
@@ -142,7 +144,7 @@ impl Format {
         let brands = &words[..words.len().min(u32::from_be_bytes(words[0]) as usize / 4)];
         let has = |wanted: &[&[u8; 4]]| wanted.iter().any(|brand| brands.contains(brand));
         if has(&[b"crx "]) {
-            Format::Unsupported(RAW)
+            Format::Raw
         } else if has(&[b"avif", b"avis"]) {
             AVIF
         } else if has(&[b"heic", b"heix", b"heim", b"heis", b"mif1", b"mif2"]) {

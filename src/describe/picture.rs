@@ -33,7 +33,7 @@ pub struct Picture {
 }
 
 enum Source {
-    Encoded(Vec<u8>),
+    Encoded(Vec<u8>, Format),
     Pixels(Raster),
 }
 
@@ -58,7 +58,7 @@ impl Picture {
     ///
     /// # Errors
     /// [`Error::Io`] if it cannot be read, [`Error::Unreadable`] if it is not a picture, is not a
-    /// regular file or is over 4 GiB, and [`Error::Unsupported`] for a format such as camera RAW.
+    /// regular file or is over 4 GiB, and [`Error::Unsupported`] for a format such as Photoshop's.
     /// Damage further in is found when the picture is used.
     pub fn open(path: impl AsRef<Path>) -> Result<Picture> {
         let path = path.as_ref();
@@ -70,17 +70,20 @@ impl Picture {
         let mut file = File::open(path).map_err(Error::at(path))?;
         let mut bytes = Vec::with_capacity(HEAD_BYTES);
         file.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut bytes).map_err(Error::at(path))?;
-        decode::decoder(Format::of_file(&bytes, path), &bytes)?;
+        let format = Format::of_file(&bytes, path);
+        decode::decoder(format, &bytes)?;
         if metadata.len() > MAX_FILE_BYTES {
             return Err(Error::Unreadable("too large: the file is over 4 GiB".into()));
         }
         file.read_to_end(&mut bytes).map_err(Error::at(path))?;
-        Ok(Picture::from_bytes(bytes))
+        Ok(Picture::new(Source::Encoded(bytes, format)))
     }
 
     /// Takes the content of a picture file. Nothing is checked until the picture is used.
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Picture {
-        Picture::new(Source::Encoded(bytes.into()))
+        let bytes = bytes.into();
+        let format = Format::of(&bytes);
+        Picture::new(Source::Encoded(bytes, format))
     }
 
     /// Takes upright sRGB pixels, row by row. The length tells whether they are grey, grey and
@@ -135,7 +138,7 @@ impl Picture {
     /// The file's content, unless the picture was given as pixels.
     pub(crate) fn encoded(&self) -> Option<&[u8]> {
         match &*self.source {
-            Source::Encoded(bytes) => Some(bytes),
+            Source::Encoded(bytes, _) => Some(bytes),
             Source::Pixels(_) => None,
         }
     }
@@ -147,7 +150,10 @@ impl Picture {
 
     /// What its file holds besides the first picture's 8-bit pixels. No pixel is decoded.
     pub(crate) fn contents(&self) -> Contents {
-        self.encoded().map(Contents::of).unwrap_or_default()
+        match &*self.source {
+            Source::Encoded(bytes, format) => Contents::of(bytes, *format),
+            Source::Pixels(_) => Contents::default(),
+        }
     }
 
     /// What the flattened 8-bit raster hides. It is decoded only if its header allows alpha or more bits.
@@ -198,7 +204,9 @@ impl Picture {
 
     fn decoded<T>(&self, detail: Detail, view: impl FnOnce(&Raster) -> T) -> Result<T> {
         match &*self.source {
-            Source::Encoded(bytes) => decode::decode(bytes, Request::new(detail, self.max_megapixels), view),
+            Source::Encoded(bytes, format) => {
+                decode::decode(bytes, *format, Request::new(detail, self.max_megapixels), view)
+            }
             Source::Pixels(raster) => Ok(view(raster)),
         }
     }
@@ -207,7 +215,7 @@ impl Picture {
 impl fmt::Debug for Picture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.source {
-            Source::Encoded(bytes) => write!(f, "Picture({:?}, {} bytes)", Format::of(bytes), bytes.len()),
+            Source::Encoded(bytes, format) => write!(f, "Picture({format:?}, {} bytes)", bytes.len()),
             Source::Pixels(raster) => write!(f, "Picture({:?} pixels)", raster.upright_size()),
         }
     }

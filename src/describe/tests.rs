@@ -80,15 +80,14 @@ fn a_part_of_a_canvas_is_that_part_of_the_picture() {
 
 #[test]
 fn content_decides_the_kind_and_the_name_only_settles_doubt() {
-    let raw = Kind::Unsupported("camera RAW");
     let cases: [(&[u8], &str, Kind); 15] = [
         (b"\xff\xd8\xff\xe0", "notes.txt", Kind::Readable),
         (b"\xff\xd8\xff\xe0", "preview.nef", Kind::Readable),
         (b"\x89PNG\r\n\x1a\n", "no-extension", Kind::Readable),
         (b"II*\0\x08\0\0\0", "scan.tif", Kind::Readable),
-        (b"II*\0\x08\0\0\0", "shot.NEF", raw),
-        (b"II*\0\x10\0\0\0CR\x02\0", "misnamed.jpg", raw),
-        (b"\0\0\0\x18ftypcrx \0\0\0\x01crx isom", "shot.cr3", raw),
+        (b"II\x1a\0\0\0HEAPCCDR", "shot.crw", Kind::Unsupported("camera RAW")),
+        (b"II*\0\x10\0\0\0CR\x02\0", "misnamed.txt", Kind::Readable),
+        (b"\0\0\0\x18ftypcrx \0\0\0\x01crx isom", "shot.cr3", Kind::Readable),
         (b"8BPS\0\x01", "layers.psd", Kind::Unsupported("Photoshop")),
         (b"<?xml version=\"1.0\"?><svg>", "logo.svg", Kind::Unsupported("SVG")),
         (b"<html>404</html>", "failed.JPG", Kind::Readable),

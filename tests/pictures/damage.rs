@@ -138,7 +138,8 @@ fn opening_goes_by_content_and_names_the_cause() {
         entry(&open("misnamed.JPG", &png).unwrap()).unwrap(),
         entry(&open("bare", &tiff).unwrap()).unwrap()
     );
-    assert!(matches!(open("shot.dng", &tiff), Err(Error::Unsupported(what)) if what.contains("camera RAW")));
+    let raw = entry(&open("shot.dng", &tiff).unwrap());
+    assert!(matches!(raw, Err(Error::Unsupported(what)) if what.contains("camera RAW")));
     assert!(matches!(open("new.png", b""), Err(Error::Unreadable(why)) if why.contains("empty")));
     assert!(
         matches!(open("page.jpg", b"<html>"), Err(Error::Unreadable(why)) if why.contains("not a picture"))

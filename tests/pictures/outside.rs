@@ -56,6 +56,28 @@ fn only_the_documented_file_is_not_read() {
 
 #[test]
 #[ignore = "reads ../shared/data"]
+fn every_awkward_file_matches_its_reference() {
+    let reference = |name: &str| open(&files(&format!("../cases/files/{name}"))[0]);
+    for path in files("../cases/files") {
+        let name = match path.file_name().unwrap().to_str().unwrap() {
+            "g4-fillorder2.tif" | "bw.png" => "bw.png",
+            "int16.tif" | "grey.png" => "grey.png",
+            _ => "ref.png",
+        };
+        let distance = distance(&open(&path), &reference(name));
+        assert!(distance < SAME, "{path:?} is {distance} away");
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn a_phones_dng_is_upright() {
+    let record = entry(&open(&files("formats/raw")[0])).unwrap().record;
+    assert_eq!((record.width, record.height), (382, 510));
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
 fn every_encoding_is_damaged_when_cut() {
     for (path, percent) in files("formats/same-picture").iter().cartesian_product([1, 30, 60, 90, 98]) {
         let bytes = fs::read(path).unwrap();

@@ -1,5 +1,6 @@
 //! Draws, saves and compares pictures.
 
+use std::collections::BTreeMap;
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageFormat, RgbImage};
@@ -72,4 +73,91 @@ pub fn assert_same(what: &str, bytes: Vec<u8>, twin: &Picture) {
     assert_eq!((found.width, found.height), (wanted.width, wanted.height), "{what}");
     let distance = distance(&picture, twin);
     assert!(distance < SAME, "{what} is {distance} from its twin");
+}
+
+/// A little-endian TIFF that is put together by hand. Every value is written as a 32-bit number.
+pub struct TiffFile(Vec<u8>);
+
+impl TiffFile {
+    /// `header` is all that comes before the first data, and has room for the first directory's offset.
+    pub fn new(header: &[u8]) -> TiffFile {
+        TiffFile(header.to_vec())
+    }
+
+    pub fn plain() -> TiffFile {
+        TiffFile::new(b"II*\0\0\0\0\0")
+    }
+
+    /// Gives where they are.
+    pub fn append(&mut self, bytes: &[u8]) -> u32 {
+        self.0.extend(bytes);
+        (self.0.len() - bytes.len()) as u32
+    }
+
+    /// A later field replaces an earlier one of its tag.
+    pub fn directory(&mut self, fields: &[(u16, &[u32])], next: u32) -> u32 {
+        let fields: BTreeMap<_, _> = fields.iter().copied().collect();
+        let mut entries = (fields.len() as u16).to_le_bytes().to_vec();
+        for (tag, values) in fields {
+            let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+            let value = if let [value] = values { *value } else { self.append(&bytes) };
+            entries.extend(
+                [u32::from(tag) | 4 << 16, values.len() as u32, value].map(u32::to_le_bytes).concat(),
+            );
+        }
+        self.append(&[&entries[..], &next.to_le_bytes()].concat())
+    }
+
+    /// Uncompressed 8-bit RGB, unless `fields` say otherwise. The chunks are tiles if a tile's width is given.
+    pub fn picture(
+        &mut self,
+        size: (u32, u32),
+        chunks: &[Vec<u8>],
+        fields: &[(u16, &[u32])],
+        next: u32,
+    ) -> u32 {
+        let offsets: Vec<_> = chunks.iter().map(|chunk| self.append(chunk)).collect();
+        let lengths: Vec<_> = chunks.iter().map(|chunk| chunk.len() as u32).collect();
+        let tags = if fields.iter().any(|&(tag, _)| tag == 322) { [324, 325] } else { [273, 279] };
+        let usual: [(u16, &[u32]); 7] = [
+            (256, &[size.0]),
+            (257, &[size.1]),
+            (258, &[8]),
+            (262, &[2]),
+            (277, &[3]),
+            (tags[0], &offsets),
+            (tags[1], &lengths),
+        ];
+        self.directory(&[&usual, fields].concat(), next)
+    }
+
+    pub fn finish(mut self, first: u32) -> Vec<u8> {
+        self.0[4..8].copy_from_slice(&first.to_le_bytes());
+        self.0
+    }
+}
+
+/// A TIFF of one [`TiffFile::picture`].
+pub fn tiff_of(size: (u32, u32), chunks: &[Vec<u8>], fields: &[(u16, &[u32])]) -> Vec<u8> {
+    let mut file = TiffFile::plain();
+    let first = file.picture(size, chunks, fields, 0);
+    file.finish(first)
+}
+
+/// A box of an ISO media file.
+pub fn boxed(kind: &[u8; 4], parts: &[&[u8]]) -> Vec<u8> {
+    let content = parts.concat();
+    [&(content.len() as u32 + 8).to_be_bytes()[..], kind, &content].concat()
+}
+
+#[track_caller]
+pub fn assert_identical(what: &str, bytes: Vec<u8>, twin: impl Into<DynamicImage>) {
+    let found = entry(&Picture::from_bytes(bytes)).unwrap_or_else(|error| panic!("{what}: {error}"));
+    assert!(found == entry(&pixels(twin)).unwrap(), "{what} differs from its twin");
+}
+
+/// Why a file is refused.
+#[track_caller]
+pub fn refusal(bytes: impl Into<Vec<u8>>) -> String {
+    entry(&Picture::from_bytes(bytes)).expect_err("it was read").to_string()
 }

@@ -4,6 +4,7 @@
 //! follows neither BigTIFF nor sub-directories, and copies each value, however many of them overlap.
 
 use std::collections::{HashSet, VecDeque};
+use std::iter;
 
 use super::tag;
 
@@ -36,6 +37,8 @@ pub struct Field<'a> {
     pub data: Option<&'a [u8]>,
     /// Where the values start.
     pub offset: usize,
+    /// Their length, unless they lie in the entry itself.
+    pub outside_bytes: Option<u64>,
     tiff: Tiff<'a>,
 }
 
@@ -53,6 +56,16 @@ impl<'a> Tiff<'a> {
     /// The same, for a block that may keep the prefix that it has in a JPEG.
     pub fn of_exif(bytes: &'a [u8]) -> Option<Tiff<'a>> {
         Tiff::new(bytes.strip_prefix(b"Exif\0\0").unwrap_or(bytes))
+    }
+
+    /// A maker note, which may start with its directory.
+    pub fn headless(bytes: &'a [u8], little_endian: bool) -> Tiff<'a> {
+        Tiff { bytes, little_endian, offset_bytes: 4 }
+    }
+
+    /// The same block, for a maker note that counts its offsets from another place.
+    pub fn starting_at(self, offset: usize) -> Option<Tiff<'a>> {
+        Some(Tiff { bytes: self.bytes.get(offset..)?, ..self })
     }
 
     pub fn slice(self, offset: u64, length: u64) -> Option<&'a [u8]> {
@@ -90,8 +103,9 @@ impl<'a> Tiff<'a> {
         let mut waiting: VecDeque<u64> = self.offset_at(self.offset_bytes).into_iter().collect();
         let (mut found, mut seen, mut complete) = (Vec::new(), HashSet::from([0]), true);
         // Directories that do not overlap fit in the block.
-        let mut room = self.bytes.len();
+        let (mut room, mut steps) = (self.bytes.len(), 0);
         while let Some(offset) = waiting.pop_front() {
+            steps += 1;
             if !seen.insert(offset) {
                 continue;
             }
@@ -103,7 +117,7 @@ impl<'a> Tiff<'a> {
             found.push(directory);
             waiting.extend(directory.integers(tag::SUB_IFDS).take(MAX_DIRECTORIES));
             waiting.extend(self.offset_at(directory.start + directory.entries.len()));
-            if seen.len() + waiting.len() > MAX_DIRECTORIES {
+            if steps + waiting.len() > MAX_DIRECTORIES {
                 return (found, false);
             }
         }
@@ -119,9 +133,10 @@ impl<'a> Directory<'a> {
             let [count, value] = [&entry[4..4 + width], &entry[4 + width..]].map(|word| tiff.unsigned(word));
             let length = value_bytes(kind).and_then(|bytes| count.checked_mul(bytes as u64));
             let inline = (self.start + (index + 1) * entry.len() - width) as u64;
-            let offset = if length.is_some_and(|length| length > width as u64) { value } else { inline };
+            let outside_bytes = length.filter(|&length| length > width as u64);
+            let offset = if outside_bytes.is_some() { value } else { inline };
             let data = length.and_then(|length| tiff.slice(offset, length));
-            Field { tag, kind, data, offset: offset as usize, tiff }
+            Field { tag, kind, data, offset: offset as usize, outside_bytes, tiff }
         })
     }
 
@@ -142,13 +157,13 @@ impl<'a> Directory<'a> {
         self.integers(tag).next()
     }
 
-    /// The offset and length of each strip or tile.
-    pub fn chunks(self) -> impl Iterator<Item = (u64, u64)> + use<'a> {
+    /// The offset of each strip or tile, and its length if that is stated.
+    pub fn chunks(self) -> impl Iterator<Item = (u64, Option<u64>)> + use<'a> {
         let (offsets, lengths) = match self.field(tag::TILE_OFFSETS) {
             Some(_) => (tag::TILE_OFFSETS, tag::TILE_BYTE_COUNTS),
             None => (tag::STRIP_OFFSETS, tag::STRIP_BYTE_COUNTS),
         };
-        self.integers(offsets).zip(self.integers(lengths))
+        self.integers(offsets).zip(self.integers(lengths).map(Some).chain(iter::repeat(None)))
     }
 
     /// Whether it is marked as a smaller version of another picture in the file.
@@ -156,10 +171,9 @@ impl<'a> Directory<'a> {
         self.integer(tag::SUBFILE_TYPE).is_some_and(|flags| flags & 1 != 0)
     }
 
-    /// Whether it belongs to a DNG, or holds a sensor's samples: a colour filter array or linear raw data.
+    /// Whether it holds a sensor's samples: a colour filter array or linear raw data.
     pub fn is_raw(self) -> bool {
-        self.field(tag::DNG_VERSION).is_some()
-            || matches!(self.integer(tag::PHOTOMETRIC), Some(32803 | 34892))
+        matches!(self.integer(tag::PHOTOMETRIC), Some(32803 | 34892))
     }
 
     /// Where the directory and its values end.
@@ -191,6 +205,11 @@ impl<'a> Field<'a> {
             _ => unsigned(value) as f64,
         })
     }
+}
+
+/// Which of a file's pictures stands for it: the first that is not a thumbnail.
+pub fn main_picture(pictures: &[Directory<'_>]) -> usize {
+    pictures.iter().position(|picture| !picture.is_reduced()).unwrap_or(0)
 }
 
 /// The length of one value of a type. 129 is the UTF-8 of EXIF 3.

@@ -6,8 +6,8 @@ use encoding_rs::{UTF_16BE, UTF_16LE};
 use itertools::Itertools;
 
 use super::inventory::{Inventory, decoded};
-use super::shot::{Camera, Moment, Setting, spelt};
-use super::{Topic, gamut, photoshop, xmp};
+use super::shot::{Camera, Moment, Setting, as_shown, spelt};
+use super::{Topic, gamut, maker_note, photoshop, xmp};
 use crate::describe::container::ifd::{Directory, Field, Tiff};
 use crate::describe::container::tag;
 
@@ -60,8 +60,8 @@ pub(super) fn read_directory(inventory: &mut Inventory<'_>, picture: Directory<'
 fn describes_encoding(tag: u16) -> bool {
     matches!(
         tag,
-        // Size, samples, strips, orientation, resolution and planes.
-        254..=266 | 273 | 274 | 277..=284 | 290..=293 | 296 | 297
+        // Size, samples, strips, orientation, resolution, planes and position.
+        254..=266 | 273 | 274 | 277..=284 | 286 | 287 | 290..=293 | 296 | 297
         // Transfer curve, programs, modification date, predictor, primaries, palette, tiles and inks.
         | 11 | 301 | 305 | 306 | 316..=328 | 330 | 332 | 338..=341 | 347
         // Old-style JPEG, YCbCr, and Windows' units and thumbnail tables.
@@ -79,9 +79,9 @@ fn read_field(inventory: &mut Inventory<'_>, field: Field<'_>, little_endian: bo
     let data = field.data?;
     inventory.spend(data.len())?;
     let text = || decoded(data);
-    let single = field.numbers().exactly_one().ok();
+    let single = field.numbers().exactly_one().ok().filter(|number| number.is_finite());
     match (field.tag, single) {
-        (270, _) => inventory.text(Topic::Notes, "description", &text()),
+        (270, _) => inventory.note("description", &text()),
         (271, _) => inventory.camera(Camera::Make, &text()),
         (272, _) => inventory.camera(Camera::Model, &text()),
         (315, _) => inventory.text(Topic::Notes, "creator", &text()),
@@ -98,9 +98,21 @@ fn read_field(inventory: &mut Inventory<'_>, field: Field<'_>, little_endian: bo
         (0x9004, _) => inventory.moment(Moment::Digitised, &text()),
         (0x9011, _) => inventory.zone(Moment::Taken, &text()),
         (0x9012, _) => inventory.zone(Moment::Digitised, &text()),
+        // Shutter speed and apertures in stops, and the focal length.
+        (0x9201, Some(stops)) => {
+            inventory.add(Topic::Capture, "shutter", as_shown(Setting::Seconds, (-stops).exp2()))
+        }
+        (0x9202 | 0x9205, Some(stops)) => inventory.add(
+            Topic::Capture,
+            field.tag.to_be_bytes(),
+            as_shown(Setting::FNumber, (stops / 2.0).exp2()),
+        ),
+        (0x920a, Some(millimetres)) => {
+            inventory.add(Topic::Capture, "focal length", format!("{millimetres:.1}"))
+        }
         (0x9204, Some(stops)) => inventory.setting(Setting::Bias, stops),
-        (0x927c, _) => inventory.opaque(Topic::Capture, "maker note", data),
-        (0x9286, _) => inventory.comment(&user_comment(data, little_endian)),
+        (tag::MAKER_NOTE, _) => maker_note::read(inventory, data),
+        (0x9286, _) => inventory.note("comment", &user_comment(data, little_endian)),
         (0x9291, _) => inventory.sub_seconds(Moment::Taken, &text()),
         (0x9292, _) => inventory.sub_seconds(Moment::Digitised, &text()),
         (0x935c, _) => inventory.opaque(Topic::Layers, "layers", data),

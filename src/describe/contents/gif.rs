@@ -40,7 +40,7 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
 fn read_extension(inventory: &mut Inventory<'_>, label: u8, data: &[u8]) {
     let parts = sub_blocks(data).collect_vec();
     match (label, parts.as_slice()) {
-        (COMMENT, _) => inventory.comment(&decoded(&parts.concat())),
+        (COMMENT, _) => inventory.note("comment", &decoded(&parts.concat())),
         // How often to loop, and a gamma.
         (APPLICATION, [b"NETSCAPE2.0" | b"ANIMEXTS1.0" | b"ImageMagick", _]) => {}
         (APPLICATION, [b"ICCRGBG1012", icc @ ..]) => gamut::read_icc(inventory, &icc.concat()),

@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
-use heifer::heifer_isobmff::boxes::{ColorInfo, Property};
+use heifer::heifer_isobmff::boxes::{ColorInfo, ConstructionMethod, Property};
 use heifer::heifer_isobmff::{HeifFile, Item, ItemId, is_image_item};
+use itertools::Itertools;
 
 use super::inventory::Inventory;
 use super::{Coding, Topic, exif, gamut, xmp};
 use crate::describe::container::boxes::Boxes;
-use crate::describe::container::heif::{is_alpha, parse};
+use crate::describe::container::heif::{coded_colours, colours, is_alpha, parse};
 
 pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     inventory.contents.coding = Coding::Lossy;
@@ -24,6 +25,13 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     let (file, trailer) = parse(inventory.file);
     inventory.trailer(trailer);
     let file = file.ok()?;
+
+    read_unclaimed(inventory, &file);
+    if colours(&file, file.primary_id).next().is_none()
+        && let Some((primaries, transfer)) = coded_colours(&file, file.primary_id)
+    {
+        gamut::read_code_points(inventory, primaries, transfer);
+    }
 
     let mut shown = with_inputs(&file, [file.primary_id]);
     let has_alpha = |&id: &ItemId| file.item_properties(id).is_ok_and(|mut all| all.any(is_alpha));
@@ -57,6 +65,32 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
         read_item(inventory, &file, item, topic)?;
     }
     Some(())
+}
+
+/// The bytes of `mdat` boxes that belong to no item.
+fn read_unclaimed(inventory: &mut Inventory<'_>, file: &HeifFile<'_>) {
+    let bytes = inventory.file;
+    let locations = file.items.iter().filter_map(|item| item.location.as_ref());
+    let extents = locations
+        .filter(|place| place.construction_method == ConstructionMethod::File)
+        .flat_map(|place| &place.extents);
+    // A length of zero reaches to the end.
+    let ranges = extents.map(|part| {
+        (part.offset, if part.length == 0 { u64::MAX } else { part.offset.saturating_add(part.length) })
+    });
+    let mut claimed = ranges.sorted().peekable();
+    let (mut boxes, mut position) = (Boxes { rest: bytes }, 0);
+    while let Some((kind, content)) = boxes.next() {
+        let end = (bytes.len() - boxes.rest.len()) as u64;
+        position = position.max(end - if kind == b"mdat" { content.len() as u64 } else { 0 });
+        while position < end {
+            let (from, to) = claimed.next_if(|&(from, _)| from < end).unwrap_or((end, end));
+            if from > position {
+                inventory.trailer(&bytes[position as usize..from as usize]);
+            }
+            position = position.max(to);
+        }
+    }
 }
 
 /// The items that point to any of `targets` by this kind of reference.

@@ -12,7 +12,7 @@ use super::{Contents, Topic};
 const SPARE_BYTES: usize = 16 << 20;
 
 /// The comments by which encoders sign their work, in lower case. `*` is a version or a setting.
-const SIGNATURES: [&str; 20] = [
+const SIGNATURES: [&str; 23] = [
     "created with gimp",
     "created with the gimp",
     "created with gimp on a mac",
@@ -29,6 +29,9 @@ const SIGNATURES: [&str; 20] = [
     "intel(r) jpeg library, version *",
     "intel(r) jpeg library, version [*]",
     "applemark",
+    "cmp* *",
+    "{\"shape\": [*, *]}",
+    "{\"shape\": [*, *, *]}",
     "acd systems digital imaging",
     "created by accusoft corp.",
     "handmade software, inc. image alchemy v*",
@@ -73,10 +76,11 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    pub fn comment(&mut self, text: &str) {
+    /// A comment or description, unless an encoder wrote it.
+    pub fn note(&mut self, name: &str, text: &str) {
         let lower = trimmed(text).to_lowercase();
         if !SIGNATURES.iter().any(|signature| is_signature(&lower, signature)) {
-            self.text(Topic::Notes, "comment", text);
+            self.text(Topic::Notes, name, text);
         }
     }
 

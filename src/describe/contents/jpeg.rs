@@ -10,6 +10,8 @@ use crate::describe::container::ifd::Tiff;
 use crate::describe::container::jpeg::{END, QUANTISATION, SCAN, START, Segment, segments};
 
 const COMMENT: u8 = 0xfe;
+/// The second is how ImageMagick once wrote the first.
+const XMP_NAMES: [&[u8]; 2] = [b"http://ns.adobe.com/xap/1.0/\0", b"XMP\0://ns.adobe.com/xap/1.0/\0"];
 /// The tag of the Multi-Picture Format's list of pictures.
 const MP_ENTRIES: u16 = 0xb002;
 
@@ -26,7 +28,7 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
         let after = |wanted: u8, name: &[u8]| body.strip_prefix(name).filter(|_| marker == wanted);
         if let Some(block) = after(0xe1, b"Exif\0") {
             exif::read(inventory, block.get(1..).unwrap_or_default());
-        } else if let Some(packet) = after(0xe1, b"http://ns.adobe.com/xap/1.0/\0") {
+        } else if let Some(packet) = XMP_NAMES.iter().find_map(|name| after(0xe1, name)) {
             xmp::read(inventory, packet);
         } else if let Some(part) = after(0xe1, b"http://ns.adobe.com/xmp/extension/\0") {
             // The packet's digest and length, and this part's offset.
@@ -39,7 +41,7 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
         } else if let Some(part) = after(0xed, b"Photoshop 3.0\0") {
             resources.extend(part);
         } else if marker == COMMENT {
-            inventory.comment(&decoded(body));
+            inventory.note("comment", &decoded(body));
         } else if marker >= 0xe0 && !describes_encoding(marker, body) {
             let topic = if after(0xeb, b"JP").is_some() { Topic::Credentials } else { Topic::Other };
             inventory.opaque(topic, [marker], body);

@@ -40,8 +40,9 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     if is_exact {
         inventory.contents.coding = Coding::Lossless;
     }
-    let has_exact_samples =
-        is_exact && matches!(metadata.bit_depth, BitDepth::IntegerSample { bits_per_sample: 16 });
+    let has_exact_samples = is_exact
+        && !image.pixel_format().has_black()
+        && matches!(metadata.bit_depth, BitDepth::IntegerSample { bits_per_sample: 16 });
     inventory.contents.is_deep |= metadata.bit_depth.bits_per_sample() > 8 && !has_exact_samples;
     inventory.contents.may_hide_precision = metadata.alpha().is_some() || has_exact_samples;
     gamut::read_icc(inventory, &image.original_icc().map_or_else(|| image.rendered_icc(), <[u8]>::to_vec));

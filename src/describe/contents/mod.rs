@@ -18,9 +18,13 @@ mod inventory;
 mod jpeg;
 #[cfg(feature = "jxl")]
 mod jxl;
+mod maker_note;
 mod photoshop;
 mod png;
+mod raw;
 mod shot;
+#[cfg(test)]
+mod tests;
 mod tiff;
 mod webp;
 mod xmp;
@@ -113,22 +117,9 @@ impl Topic {
 }
 
 impl Contents {
-    pub(super) fn of(file: &[u8]) -> Contents {
+    pub(super) fn of(file: &[u8], format: Format) -> Contents {
         let mut inventory = Inventory::new(file);
-        let read = |inventory: &mut Inventory<'_>| match Format::of(file) {
-            Format::Jpeg => jpeg::read(inventory),
-            Format::Png => png::read(inventory),
-            Format::Gif => gif::read(inventory),
-            Format::WebP => webp::read(inventory),
-            Format::Bmp => bmp::read(inventory),
-            Format::Tiff => tiff::read(inventory),
-            #[cfg(any(feature = "avif", feature = "heic"))]
-            Format::Heif => heif::read(inventory),
-            #[cfg(feature = "jxl")]
-            Format::Jxl => jxl::read(inventory),
-            Format::Unsupported(_) | Format::Unknown => None,
-        };
-        if !matches!(contain(|| Ok(read(&mut inventory))), Ok(Some(()))) {
+        if !matches!(contain(|| Ok(read(&mut inventory, format))), Ok(Some(()))) {
             inventory.whole_file(Topic::Unreadable);
             inventory.contents.may_hide_precision = true;
         }
@@ -163,5 +154,23 @@ impl Contents {
     /// Whether it has further frames, pages or pictures. Previews and gain maps are none.
     pub fn has_more_pictures(&self) -> bool {
         self.facts.iter().any(|&(topic, _)| topic == Topic::Pictures)
+    }
+}
+
+/// Gives `None` if the structure of the file could not be followed.
+fn read(inventory: &mut Inventory<'_>, format: Format) -> Option<()> {
+    match format {
+        Format::Jpeg => jpeg::read(inventory),
+        Format::Png => png::read(inventory),
+        Format::Gif => gif::read(inventory),
+        Format::WebP => webp::read(inventory),
+        Format::Bmp => bmp::read(inventory),
+        Format::Tiff => tiff::read(inventory),
+        Format::Raw => raw::read(inventory),
+        #[cfg(any(feature = "avif", feature = "heic"))]
+        Format::Heif => heif::read(inventory),
+        #[cfg(feature = "jxl")]
+        Format::Jxl => jxl::read(inventory),
+        Format::Unsupported(_) | Format::Unknown => None,
     }
 }

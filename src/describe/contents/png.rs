@@ -8,7 +8,21 @@ use super::{Coding, Topic, exif, gamut, photoshop, xmp};
 use crate::describe::container::png::Chunks;
 
 /// What ImageMagick has learnt of the files that it read and wrote.
-const ENCODING_PREFIXES: [&str; 6] = ["date:", "icc:", "jpeg:", "png:", "tiff:", "webp:"];
+const ENCODING_PREFIXES: [&str; 10] = [
+    "date:",
+    "icc:",
+    "jpeg:",
+    "png:",
+    "webp:",
+    "tiff:alpha",
+    "tiff:endian",
+    "tiff:photometric",
+    "tiff:rows-per-strip",
+    "tiff:software",
+];
+/// Beside an EXIF block or an XMP packet, ImageMagick repeats what is in it as text, under these names.
+const EXIF_PREFIXES: [&str; 2] = ["exif:", "unknown"];
+const XMP_PREFIXES: [&str; 8] = ["aux:", "crs:", "dc:", "exif:", "photoshop:", "tiff:", "xmp:", "xmpMM:"];
 
 pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     let mut chunks = Chunks::of(inventory.file);
@@ -48,9 +62,10 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     }
     let has = |names: &[&str]| texts.iter().any(|(keyword, _)| names.contains(&keyword.as_str()));
     let has_exif = has_exif || has(&["Raw profile type exif", "Raw profile type APP1"]);
+    let has_xmp = has(&["Raw profile type xmp", "XML:com.adobe.xmp"]);
     for (keyword, text) in &texts {
-        // ImageMagick repeats each EXIF tag as text.
-        if !(has_exif && keyword.starts_with("exif:")) {
+        let is_among = |prefixes: &[&str]| prefixes.iter().any(|prefix| keyword.starts_with(prefix));
+        if !(has_exif && is_among(&EXIF_PREFIXES) || has_xmp && is_among(&XMP_PREFIXES)) {
             read_text(inventory, keyword, text);
         }
     }
@@ -75,7 +90,7 @@ fn read_text(inventory: &mut Inventory<'_>, keyword: &str, text: &[u8]) {
     let keyword = keyword.to_lowercase();
     let name = match keyword.as_str() {
         "xml:com.adobe.xmp" => return xmp::read(inventory, text),
-        "comment" => return inventory.comment(&decoded(text)),
+        "comment" => return inventory.note("comment", &decoded(text)),
         "software" | "create-date" | "modify-date" => return,
         _ if ENCODING_PREFIXES.iter().any(|prefix| keyword.starts_with(prefix)) => return,
         "author" => "creator",

@@ -74,7 +74,7 @@ impl Inventory<'_> {
     pub fn setting(&mut self, setting: Setting, value: f64) {
         // Zero stands for unknown, as with a lens that tells the camera nothing.
         if value.is_finite() && (value > 0.0 || matches!(setting, Setting::Bias)) {
-            self.add(Topic::Capture, format!("{setting:?}"), spelt(value));
+            self.add(Topic::Capture, format!("{setting:?}"), as_shown(setting, value));
             self.contents.shot.exposure[setting as usize].get_or_insert(value);
         }
     }
@@ -126,6 +126,15 @@ impl Inventory<'_> {
 fn digits(text: &str, count: usize) -> Option<String> {
     let digits = text.replace([':', '-', '/'], "");
     (digits.len() == count && digits.bytes().all(|digit| digit.is_ascii_digit())).then_some(digits)
+}
+
+/// A setting as photographers write it. Programs that copy tags keep no more of it than that.
+pub(super) fn as_shown(setting: Setting, value: f64) -> String {
+    match setting {
+        Setting::Seconds if value < 0.2501 => format!("1/{}", value.recip().round()),
+        Setting::Seconds | Setting::FNumber => format!("{value:.1}"),
+        Setting::Iso | Setting::Bias => spelt((100.0 * value).round()),
+    }
 }
 
 /// A number, whichever fraction or type stood for it. Whole numbers are exact.

@@ -1,18 +1,16 @@
 //! What a TIFF file holds in its directories, and after them.
 
 use super::inventory::Inventory;
-use super::{Coding, Topic, exif, gamut};
-use crate::describe::container::ifd::{Directory, Tiff};
+use super::{Coding, Topic, exif, gamut, raw};
+use crate::describe::container::ifd::{Directory, Tiff, main_picture};
 use crate::describe::container::tag;
 
 pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     let (directories, complete) = Tiff::new(inventory.file)?.pictures();
     if directories.iter().any(|directory| directory.is_raw()) {
-        inventory.contents.coding = Coding::Raw;
-        inventory.whole_file(Topic::Raw);
-        return exif::read_directory(inventory, directories[0]).map(|_| ());
+        return raw::read(inventory);
     }
-    let main = directories.iter().position(|directory| !directory.is_reduced()).unwrap_or(0);
+    let main = main_picture(&directories);
     read_samples(inventory, *directories.get(main)?);
     let width = |directory: Directory<'_>| directory.integer(tag::WIDTH);
     let (main_width, mut end) = (width(directories[main]), 0);
@@ -23,10 +21,11 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
             return exif::read_directory(inventory, directories[main]).map(|_| ());
         }
         end = end.max(exif::read_directory(inventory, directory)? as u64);
-        let thumbnail = directory.integer(tag::JPEG_OFFSET).zip(directory.integer(tag::JPEG_LENGTH));
+        let thumbnail =
+            directory.integer(tag::JPEG_OFFSET).map(|offset| (offset, directory.integer(tag::JPEG_LENGTH)));
         for (offset, length) in directory.chunks().chain(thumbnail) {
             inventory.spend(1)?;
-            end = end.max(offset.checked_add(length)?);
+            end = end.max(offset.checked_add(length?)?);
         }
     }
     inventory.trailer(inventory.file.get(usize::try_from(end).ok()?..).unwrap_or_default());
@@ -36,7 +35,7 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
 fn read_samples(inventory: &mut Inventory<'_>, picture: Directory<'_>) {
     let photometric = picture.integer(tag::PHOTOMETRIC);
     inventory.contents.coding = match (picture.integer(tag::COMPRESSION), photometric) {
-        (Some(6 | 7), _) => Coding::Lossy,
+        (Some(6 | 7), _) | (_, Some(6)) => Coding::Lossy,
         (_, Some(3)) => Coding::Palette,
         _ => Coding::Lossless,
     };

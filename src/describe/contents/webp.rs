@@ -28,7 +28,8 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
                 inventory.contents.may_hide_precision = true;
             }
             b"EXIF" => exif::read(inventory, data),
-            b"XMP " => xmp::read(inventory, data),
+            // ImageMagick misspells it.
+            b"XMP " | b"XMP\0" => xmp::read(inventory, data),
             b"ICCP" => gamut::read_icc(inventory, data),
             b"C2PA" => inventory.opaque(Topic::Credentials, kind, data),
             _ => inventory.opaque(Topic::Other, kind, data),

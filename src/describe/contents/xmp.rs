@@ -122,11 +122,10 @@ fn read_property(inventory: &mut Inventory<'_>, namespace: &str, name: &str, tex
     let prefix = PREFIXES.iter().find(|(known, _)| *known == namespace).map_or("", |(_, prefix)| prefix);
     match (prefix, name, number(text)) {
         _ if describes_encoding(prefix, name) => {}
-        ("dc", "description" | "creator" | "rights" | "title" | "subject", _) => {
-            inventory.text(Topic::Notes, name, text)
-        }
+        ("dc", "description", _) => inventory.note(name, text),
+        ("dc", "creator" | "rights" | "title" | "subject", _) => inventory.text(Topic::Notes, name, text),
         ("xmp", "Rating", Some(stars)) => rate(inventory, stars),
-        ("exif", "UserComment", _) => inventory.comment(text),
+        ("exif", "UserComment", _) => inventory.note("comment", text),
         ("exif", "DateTimeOriginal", _) | ("photoshop", "DateCreated", _) => {
             inventory.moment(Moment::Taken, text)
         }

@@ -5,12 +5,21 @@ use re_rav1d::dav1d::pixel::YUVRange;
 use re_rav1d::dav1d::{Decoder, InloopFilterType, Picture, PixelLayout, PlanarImageComponent, Settings};
 
 use super::damaged;
+use crate::describe::container::av1::units;
 use crate::error::Result;
 
+/// The types of the units that start a frame.
+const FRAME_UNITS: [u8; 2] = [3, 6];
+/// A picture has up to four layers. Frames that are never shown take a few bytes each, and a whole decode.
+const MAX_FRAMES: usize = 16;
+
 /// `rough` skips the loop filters and the film grain.
-pub(super) fn decode(data: &[u8], max_pixels: u64, rough: bool) -> Result<Frame> {
+pub(super) fn decode(data: Vec<u8>, max_pixels: u64, rough: bool) -> Result<Frame> {
     if data.is_empty() {
         return Err(damaged("a picture in it has no data"));
+    }
+    if units(&data).filter(|(kind, _)| FRAME_UNITS.contains(kind)).count() > MAX_FRAMES {
+        return Err(damaged("a picture in it has too many frames"));
     }
     let mut settings = Settings::new();
     settings.set_n_threads(1);
@@ -22,7 +31,7 @@ pub(super) fn decode(data: &[u8], max_pixels: u64, rough: bool) -> Result<Frame>
         settings.set_inloop_filters(InloopFilterType::empty());
     }
     let picture = Decoder::with_settings(&settings).and_then(|mut decoder| {
-        match decoder.send_data(data.to_vec(), None, None, None) {
+        match decoder.send_data(data, None, None, None) {
             Err(error) if !error.is_again() => Err(error),
             _ => decoder.get_picture(),
         }

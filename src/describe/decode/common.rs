@@ -5,15 +5,19 @@ use std::io::{Cursor, ErrorKind};
 use image::codecs::png::PngDecoder;
 use image::{AnimationDecoder, ImageDecoder, ImageError, ImageReader, Limits};
 
-use super::{Request, damaged, exif_orientation, samples, truncated, unsupported};
+use super::depth::{self, Channels, Sample};
+use super::{Request, damaged, exif_orientation, out_of_proportion, truncated, unsupported};
+use crate::describe::container::gif::{Block, Blocks};
+use crate::describe::container::png::Chunks;
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
 use crate::error::{Error, Result};
 
 /// What a decoder may take for metadata and rows, apart from the pixels.
 const SPARE_BYTES: u64 = 64 << 20;
+const PNG_END: &[u8] = b"\0\0\0\0IEND\xae\x42\x60\x82";
 
-/// GIF, BMP, and WebP of the right length.
+/// BMP, and GIF and WebP once their headers are checked.
 pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(damaged)?;
     reader.limits(limits(0));
@@ -28,7 +32,45 @@ pub(super) fn decode_webp(bytes: &[u8], request: &mut Request) -> Result<Raster>
     if bytes.len() - 7 < stated { Err(truncated()) } else { decode(bytes, request) }
 }
 
+/// Browsers enlarge the screen to fit the first frame, and writers have come to rely on it.
+pub(super) fn decode_gif(bytes: &[u8], request: &mut Request) -> Result<Raster> {
+    let mut blocks = Blocks::of(bytes).ok_or_else(truncated)?;
+    let screen = blocks.screen;
+    let Some(Block::Frame([left, top, width, height])) =
+        blocks.find(|block| matches!(block, Block::Frame(_)))
+    else {
+        return decode(bytes, request);
+    };
+    let fitted = [screen[0].max(left.saturating_add(width)), screen[1].max(top.saturating_add(height))];
+    if fitted == screen {
+        return decode(bytes, request);
+    }
+    decode(&[&bytes[..6], fitted.map(u16::to_le_bytes).as_flattened(), &bytes[10..]].concat(), request)
+}
+
 pub(super) fn decode_png(bytes: &[u8], request: &mut Request) -> Result<Raster> {
+    let mut chunks = Chunks::of(bytes);
+    // The decoder would see it only before the pixels, but ImageMagick writes it after them.
+    let orientation = chunks
+        .by_ref()
+        .filter(|(kind, _)| *kind == b"eXIf")
+        .map(|(_, exif)| exif)
+        .reduce(|first, _| first)
+        .and_then(exif_orientation);
+    let raster = if chunks.ended {
+        read_png(bytes, request)?
+    } else {
+        // The pixels may all be there, and the decoder notices if they are not.
+        let closed = [&bytes[..bytes.len() - chunks.rest.len()], PNG_END].concat();
+        read_png(&closed, request).map_err(|error| match error {
+            Error::Unreadable(problem) if problem.starts_with("damaged") => truncated(),
+            other => other,
+        })?
+    };
+    Ok(raster.oriented(orientation.unwrap_or_default()))
+}
+
+fn read_png(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     let decoder = PngDecoder::with_limits(Cursor::new(bytes), limits(0)).map_err(explain)?;
     // An animation may start with a still that is no part of it. `image` animates only 8-bit files.
     if decoder.is_apng().map_err(explain)? && bytes_per_sample(&decoder) == 1 {
@@ -51,13 +93,14 @@ fn read<D: ImageDecoder>(
     request.admit(size, bytes_per_pixel)?;
     // Metadata that cannot be read is no reason to refuse the pixels.
     let profile = decoder.icc_profile().ok().flatten().and_then(|icc| Profile::from_icc(&icc));
-    let orientation = decoder.exif_metadata().ok().flatten().as_deref().map(exif_orientation);
+    let orientation = decoder.exif_metadata().ok().flatten().as_deref().and_then(exif_orientation);
     let admitted = f64::from(size.0) * f64::from(size.1) * bytes_per_pixel;
     decoder.set_limits(limits(admitted as u64)).map_err(explain)?;
-    let width = bytes_per_sample(&decoder);
+    let (sample, channels) =
+        (Sample::Unsigned(bytes_per_sample(&decoder)), decoder.color_type().channel_count());
     let mut pixels = pixels(decoder)?;
-    let deep = request.deep_hash(size, &pixels, width);
-    samples::narrow(&mut pixels, width);
+    let deep = request.deep_hash(size, &pixels, sample);
+    depth::narrow(&mut pixels, sample, Channels::light(channels.into()));
     Ok(Raster::new(pixels, size, 1)
         .oriented(orientation.unwrap_or_default())
         .in_profile(profile)
@@ -84,7 +127,7 @@ fn explain(error: ImageError) -> Error {
     match error {
         ImageError::Unsupported(cause) => unsupported(cause),
         ImageError::IoError(cause) if cause.kind() == ErrorKind::UnexpectedEof => truncated(),
-        ImageError::Limits(_) => Error::Unreadable("too large: a part of it is out of all proportion".into()),
+        ImageError::Limits(_) => out_of_proportion(),
         other => damaged(other),
     }
 }

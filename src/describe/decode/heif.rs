@@ -7,27 +7,39 @@ use heifer::Image;
 use heifer::color::{ColorParams, frame_to_rgba_sized};
 use heifer::heifer_hevc_dec::recon::Frame;
 use heifer::heifer_isobmff::boxes::{ColorInfo, Property};
-use heifer::heifer_isobmff::{HeifFile, ItemId};
+use heifer::heifer_isobmff::{self as isobmff, HeifFile, ItemId};
 
 use super::{Request, damaged, samples, truncated, unsupported};
-use crate::describe::container::heif::{is_alpha, parse};
+use crate::describe::code_points::is_high_dynamic_range;
+use crate::describe::container::boxes::Boxes;
+use crate::describe::container::heif::{MAX_DEPTH, coded_colours, colours, is_alpha, parse};
 use crate::describe::profile::Profile;
 use crate::describe::raster::Raster;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Planes of 16 bits, RGBA, and a turned copy of that.
 const BYTES_PER_PIXEL: f64 = 14.0;
-/// An identity of a grid of tiles is the deepest that real files go.
-const MAX_DEPTH: u32 = 3;
+/// Starting a codec costs about as much as this many pixels, however small the item is.
+const LEAST_AREA: u64 = 64 * 64;
+/// Items may share their data, but not so that the work outgrows the file by more than this.
+const SPARE_BYTES: usize = 16 << 20;
 const YCGCO: u16 = 8;
 
 pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     // If it is the picture that was cut, its item will be short.
     let (file, trailer) = parse(bytes);
     let whole = trailer.is_empty();
-    let file = file.map_err(|cause| if whole { damaged(cause) } else { truncated() })?;
+    let file = file.map_err(|cause| match cause {
+        isobmff::Error::Unimplemented(what) => unsupported(format_args!("HEIF with {what}")),
+        _ if !whole => truncated(),
+        isobmff::Error::MissingBox(_) if (Boxes { rest: bytes }).any(|(kind, _)| kind == b"moov") => {
+            unsupported("HEIF that is only a sequence")
+        }
+        _ => damaged(cause),
+    })?;
     let id = file.primary_id;
-    let mut items = Items { file: &file, whole, rough: false, pixels_left: 0 };
+    let mut items =
+        Items { file: &file, whole, rough: false, pixels_left: 0, bytes_left: 2 * bytes.len() + SPARE_BYTES };
     let size = items.size(id)?;
     request.admit(size, BYTES_PER_PIXEL)?;
     // The filters that hide block edges leave no trace in a picture that is much reduced.
@@ -38,10 +50,19 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
     if image.data.is_empty() {
         return Err(damaged("it is cropped to nothing"));
     }
-    let profile = match (file.icc_profile(id).map_err(damaged)?, items.code_points(id)) {
-        (Some(icc), _) => Profile::from_icc(icc),
-        (None, Some((primaries, transfer, _))) => Profile::from_code_points(primaries as u8, transfer as u8),
-        (None, None) => None,
+    let icc =
+        colours(&file, id).find_map(|colour| if let ColorInfo::Icc(icc) = colour { Some(icc) } else { None });
+    let stated = items.code_points(id).map(|(primaries, transfer, _)| (primaries as u8, transfer as u8));
+    // A phone's HEVC header may name another colour space than its EXIF does, so only its HDR curves are believed.
+    let is_believed = |&(_, transfer): &(u8, u8)| {
+        is_high_dynamic_range(transfer) || file.items.iter().any(|item| item.item_type.0 == *b"av01")
+    };
+    let coded = || coded_colours(&file, id).filter(is_believed);
+    let profile = match icc {
+        Some(icc) => Profile::from_icc(icc),
+        None => stated
+            .or_else(coded)
+            .and_then(|(primaries, transfer)| Profile::from_code_points(primaries, transfer)),
     };
     Ok(Raster::new(image.data, (image.width, image.height), 1).in_profile(profile))
 }
@@ -53,6 +74,7 @@ struct Items<'a> {
     /// Whether the codec may skip its loop filters.
     rough: bool,
     pixels_left: u64,
+    bytes_left: usize,
 }
 
 impl<'a> Items<'a> {
@@ -66,17 +88,23 @@ impl<'a> Items<'a> {
 
     /// The primaries, transfer curve and matrix of an item, or else of its first tile.
     fn code_points(&self, id: ItemId) -> Option<(u16, u16, ColorParams)> {
-        let tile = self.file.referenced_items(id, b"dimg").first().copied();
-        [id].into_iter().chain(tile).flat_map(|id| self.properties(id)).find_map(|property| match *property {
-            Property::Color(ColorInfo::Nclx { primaries, transfer, matrix, full_range }) => {
+        colours(self.file, id).find_map(|colour| match *colour {
+            ColorInfo::Nclx { primaries, transfer, matrix, full_range } => {
                 Some((primaries, transfer, ColorParams { matrix, full_range }))
             }
-            _ => None,
+            ColorInfo::Icc(_) => None,
         })
     }
 
+    fn spend(&mut self, (width, height): (u32, u32)) -> Result<()> {
+        let area = u64::from(width) * u64::from(height);
+        let left = self.pixels_left.checked_sub(area.max(LEAST_AREA)).filter(|_| area > 0);
+        self.pixels_left = left.ok_or_else(|| damaged("its parts do not fit its size"))?;
+        Ok(())
+    }
+
     /// An item with its alpha, cropped, turned and mirrored.
-    fn shown(&mut self, id: ItemId, depth: u32) -> Result<Image<u8>> {
+    fn shown(&mut self, id: ItemId, depth: usize) -> Result<Image<u8>> {
         let mut image = self.stored(id, depth)?;
         let auxiliaries = self.file.referencing_items(id, b"auxl");
         if let Some(alpha) = auxiliaries.into_iter().find(|&item| self.properties(item).any(is_alpha)) {
@@ -92,6 +120,12 @@ impl<'a> Items<'a> {
             }
         }
         for property in self.properties(id) {
+            if matches!(
+                property,
+                Property::CleanAperture { .. } | Property::Rotation(1..) | Property::Mirror(_)
+            ) {
+                self.spend((image.width, image.height))?;
+            }
             image = match *property {
                 Property::CleanAperture { width, height, horiz_offset, vert_offset } => {
                     let (left, width) = aperture(image.width, width, horiz_offset);
@@ -106,22 +140,24 @@ impl<'a> Items<'a> {
         Ok(image)
     }
 
-    fn stored(&mut self, id: ItemId, depth: u32) -> Result<Image<u8>> {
+    fn stored(&mut self, id: ItemId, depth: usize) -> Result<Image<u8>> {
         let size = self.size(id)?;
-        let area = u64::from(size.0) * u64::from(size.1);
-        if area == 0 || area > self.pixels_left || depth > MAX_DEPTH {
-            return Err(damaged("its parts do not fit its size"));
+        if depth > MAX_DEPTH {
+            return Err(damaged("its parts are made of each other"));
         }
-        self.pixels_left -= area;
+        self.spend(size)?;
         let kind = self.file.item(id).map_err(damaged)?.item_type;
         match (&kind.0, self.file.referenced_items(id, b"dimg")) {
             (b"grid", tiles) => self.grid(id, size, tiles, depth),
             (b"iden", &[source]) => self.shown(source, depth + 1),
-            (codec, _) => self.colours(id, self.frame(id, codec, size)?, size),
+            (codec, _) => {
+                let frame = self.frame(id, codec, size)?;
+                self.colours(id, frame, size)
+            }
         }
     }
 
-    fn grid(&mut self, id: ItemId, size: (u32, u32), tiles: &[ItemId], depth: u32) -> Result<Image<u8>> {
+    fn grid(&mut self, id: ItemId, size: (u32, u32), tiles: &[ItemId], depth: usize) -> Result<Image<u8>> {
         let grid = self.file.grid(id).map_err(damaged)?;
         let (columns, rows) = (usize::from(grid.columns), usize::from(grid.rows));
         let (width, height) = (size.0 as usize, size.1 as usize);
@@ -144,8 +180,13 @@ impl<'a> Items<'a> {
         Ok(image)
     }
 
-    fn frame(&self, id: ItemId, codec: &[u8; 4], (width, height): (u32, u32)) -> Result<Frame> {
-        let missing = |cause| if self.whole { damaged(cause) } else { truncated() };
+    fn frame(&mut self, id: ItemId, codec: &[u8; 4], (width, height): (u32, u32)) -> Result<Frame> {
+        let mut counted = |data: std::result::Result<Vec<u8>, isobmff::Error>| {
+            let data = data.map_err(|cause| if self.whole { damaged(cause) } else { truncated() })?;
+            self.bytes_left =
+                self.bytes_left.checked_sub(data.len()).ok_or_else(|| damaged("its parts overlap"))?;
+            Ok::<_, Error>(data)
+        };
         // Codecs pad to whole blocks.
         let max_pixels = (u64::from(width) + 128) * (u64::from(height) + 128);
         match codec {
@@ -154,10 +195,21 @@ impl<'a> Items<'a> {
                 use heifer::heifer_hevc_dec::decoder::{DecodeOptions, decode_picture};
                 let options =
                     DecodeOptions { max_pixels, skip_loop_filters: self.rough, ..Default::default() };
-                decode_picture(&self.file.hevc_bitstream(id).map_err(missing)?, options).map_err(damaged)
+                decode_picture(&counted(self.file.hevc_bitstream(id))?, options).map_err(
+                    |cause| match cause {
+                        heifer::heifer_hevc_dec::Error::Unimplemented(what)
+                            if !what.contains("size limit") =>
+                        {
+                            unsupported(format_args!("HEIC with {what}"))
+                        }
+                        _ => damaged(cause),
+                    },
+                )
             }
             #[cfg(feature = "avif")]
-            b"av01" => super::av1::decode(&self.file.item_data(id).map_err(missing)?, max_pixels, self.rough),
+            b"av01" => {
+                super::av1::decode(counted(self.file.item_data(id).map(Vec::from))?, max_pixels, self.rough)
+            }
             _ => Err(unsupported(format_args!("HEIF that holds {}", codec.escape_ascii()))),
         }
     }

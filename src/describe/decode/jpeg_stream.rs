@@ -1,9 +1,12 @@
 //! Prepares the segments of a JPEG file for a strict decoder. No pixel is decoded here.
 //!
 //! Strict decoding notices missing data, but also refuses flaws that lose nothing and that real
-//! cameras write: stray bytes between segments, broken metadata, or no end marker.
+//! cameras write: stray bytes between segments, broken metadata, or no end marker, or one id for
+//! several components.
 
 use std::borrow::Cow;
+
+use itertools::Itertools;
 
 use super::{damaged, truncated, unsupported};
 use crate::describe::container::jpeg::{
@@ -13,6 +16,9 @@ use crate::error::Result;
 
 const RESTART: [u8; 2] = [0xff, 0xd0];
 const RESTART_INTERVAL: u8 = 0xdd;
+const LINE_COUNT: u8 = 0xdc;
+/// Encoders write about ten. Each is a pass over the whole picture, and may take only a few bytes.
+const MAX_SCANS: usize = 100;
 
 /// No Huffman code is all ones, so a decoder that needs more data than the file has fails on these.
 /// At an end marker it might go on with zeros.
@@ -47,6 +53,10 @@ pub(super) struct Stream<'a> {
     pub components: usize,
     progressive: bool,
     pub lossless: bool,
+    /// Whether a horizontal sampling factor is 3.
+    pub has_thirds: bool,
+    /// Whether components share an id, so that only their order tells them apart.
+    shares_ids: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -69,9 +79,41 @@ impl<'a> Stream<'a> {
         let size = (side(width_high, width_low), side(height_high, height_low));
         let (progressive, lossless, arithmetic) =
             (frame.marker & 3 == 2, frame.marker & 3 == 3, frame.marker & 8 != 0);
+        let has = |marker: u8| segments.iter().any(|segment| segment.marker == marker);
+        let scans = || segments.iter().filter_map(Segment::scan);
+        let components = components
+            .get(..3 * usize::from(count))
+            .ok_or_else(|| damaged("its frame header is too short"))?;
+        let has_thirds = components.iter().skip(1).step_by(3).any(|factors| factors >> 4 == 3);
+        let shares_ids = !components.iter().step_by(3).all_unique();
+        let refusal = match count {
+            _ if frame.marker & 4 != 0 => Some("hierarchical JPEG"),
+            2 | 5.. => Some("JPEG that is not of 1, 3 or 4 components"),
+            _ if size.1 == 0 && has(LINE_COUNT) => Some("JPEG that states its height at its end"),
+            _ if scans().count() > MAX_SCANS => Some("JPEG of over 100 scans"),
+            _ if shares_ids && scans().any(|(ids, ..)| ids.count() != count.into()) => {
+                Some("JPEG whose scans do not tell its components apart")
+            }
+            _ => None,
+        };
+        if let Some(what) = refusal {
+            return Err(unsupported(what));
+        }
+        if segments.iter().filter(|segment| segment.is_frame()).count() > 1 {
+            return Err(damaged("it has two frame headers"));
+        }
         let last_zeros = if ended || !bytes.ends_with(&PADDING) { 0 } else { bytes.len() - unpadded(bytes) };
-        let stream =
-            Stream { segments, ended, last_zeros, size, components: count.into(), progressive, lossless };
+        let stream = Stream {
+            segments,
+            ended,
+            last_zeros,
+            size,
+            components: count.into(),
+            progressive,
+            lossless,
+            has_thirds,
+            shares_ids,
+        };
         if !stream.segments.iter().any(|segment| segment.marker == SCAN) {
             return Err(missing("picture data"));
         }
@@ -123,6 +165,12 @@ impl<'a> Stream<'a> {
                 // Decoders blur a picture that has only its means, unless a quantiser is zero.
                 // This is the first of the table's unused ones.
                 part.to_mut()[6] = 0;
+            }
+            if self.shares_ids && (segment.is_frame() || segment.marker == SCAN) {
+                // Where the first id is, and how far apart they are.
+                let (first, step) = if segment.is_frame() { (10, 3) } else { (5, 2) };
+                let ids = part.to_mut().iter_mut().skip(first).step_by(step).take(self.components);
+                ids.zip(1..).for_each(|(id, number)| *id = number);
             }
             parts.push(part);
         }

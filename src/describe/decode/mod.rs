@@ -7,6 +7,7 @@
 mod av1;
 mod budget;
 mod common;
+mod depth;
 mod guard;
 #[cfg(any(feature = "avif", feature = "heic"))]
 mod heif;
@@ -14,16 +15,18 @@ mod jpeg;
 mod jpeg_stream;
 #[cfg(feature = "jxl")]
 mod jxl;
+mod raw;
 mod samples;
 mod tiff;
 
 use std::fmt;
 
-use image::metadata::Orientation;
-
 pub(crate) use self::budget::lease_file;
 use self::budget::{BUDGET, Lease};
+use self::depth::Sample;
 pub(super) use self::guard::contain;
+use super::container::ifd::{Directory, Tiff};
+use super::container::tag;
 use super::format::Format;
 use super::raster::Raster;
 use crate::error::{Error, Result};
@@ -84,9 +87,9 @@ impl Request {
         Ok(())
     }
 
-    /// For [`Detail::Exact`]: [`samples::deep_hash`].
-    fn deep_hash(&self, size: (u32, u32), samples: &[u8], bytes_per_sample: usize) -> Option<u128> {
-        matches!(self.detail, Detail::Exact).then(|| samples::deep_hash(size, samples, bytes_per_sample))?
+    /// For [`Detail::Exact`]: [`depth::deep_hash`].
+    fn deep_hash(&self, size: (u32, u32), samples: &[u8], sample: Sample) -> Option<u128> {
+        matches!(self.detail, Detail::Exact).then(|| depth::deep_hash(size, samples, sample))?
     }
 
     fn max_pixels(&self) -> u64 {
@@ -110,8 +113,10 @@ pub(super) fn decoder(format: Format, head: &[u8]) -> Result<Decoder> {
         Format::Jpeg => Ok(jpeg::decode),
         Format::Png => Ok(common::decode_png),
         Format::WebP => Ok(common::decode_webp),
-        Format::Gif | Format::Bmp => Ok(common::decode),
+        Format::Gif => Ok(common::decode_gif),
+        Format::Bmp => Ok(common::decode),
         Format::Tiff => Ok(tiff::decode),
+        Format::Raw => Ok(raw::decode),
         #[cfg(any(feature = "avif", feature = "heic"))]
         Format::Heif => Ok(heif::decode),
         #[cfg(feature = "jxl")]
@@ -123,8 +128,13 @@ pub(super) fn decoder(format: Format, head: &[u8]) -> Result<Decoder> {
 }
 
 /// Decodes a file and lends the raster to `view`. Its memory counts against the budget until then.
-pub(super) fn decode<T>(bytes: &[u8], mut request: Request, view: impl FnOnce(&Raster) -> T) -> Result<T> {
-    let decoder = decoder(Format::of(bytes), bytes)?;
+pub(super) fn decode<T>(
+    bytes: &[u8],
+    format: Format,
+    mut request: Request,
+    view: impl FnOnce(&Raster) -> T,
+) -> Result<T> {
+    let decoder = decoder(format, bytes)?;
     contain(|| Ok(view(&decoder(bytes, &mut request)?)))
 }
 
@@ -145,23 +155,25 @@ fn truncated() -> Error {
     damaged("the file ends before the picture does")
 }
 
-/// What turns upright the picture that has this EXIF block.
-fn exif_orientation(exif: &[u8]) -> Transform {
-    // Some writers carry JPEG's prefix into other formats.
-    let exif = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif);
-    Orientation::from_exif_chunk(exif).map(upright).unwrap_or_default()
+fn out_of_proportion() -> Error {
+    Error::Unreadable("too large: a part of it is out of all proportion".into())
 }
 
-/// What turns a picture of this EXIF orientation upright.
-fn upright(orientation: Orientation) -> Transform {
-    match orientation {
-        Orientation::NoTransforms => Transform::None,
-        Orientation::Rotate90 => Transform::Rotate90,
-        Orientation::Rotate180 => Transform::Rotate180,
-        Orientation::Rotate270 => Transform::Rotate270,
-        Orientation::FlipHorizontal => Transform::Mirror,
-        Orientation::FlipVertical => Transform::MirrorRotate180,
-        Orientation::Rotate90FlipH => Transform::MirrorRotate270,
-        Orientation::Rotate270FlipH => Transform::MirrorRotate90,
-    }
+/// What turns upright the picture that has this EXIF block.
+fn exif_orientation(exif: &[u8]) -> Option<Transform> {
+    orientation(Tiff::of_exif(exif)?.first()?)
+}
+
+fn orientation(directory: Directory<'_>) -> Option<Transform> {
+    Some(match directory.integer(tag::ORIENTATION)? {
+        1 => Transform::None,
+        2 => Transform::Mirror,
+        3 => Transform::Rotate180,
+        4 => Transform::MirrorRotate180,
+        5 => Transform::MirrorRotate270,
+        6 => Transform::Rotate90,
+        7 => Transform::MirrorRotate90,
+        8 => Transform::Rotate270,
+        _ => return None,
+    })
 }
