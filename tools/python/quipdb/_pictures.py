@@ -35,7 +35,7 @@ def picture(given: Picture) -> _native.Picture:
     # Pillow is optional: whoever has one of its images has imported it.
     pillow = sys.modules.get("PIL.Image")
     if pillow and isinstance(given, pillow.Image):
-        return _from_array(_upright_srgb(given))
+        return _from_pillow(given)
     if hasattr(given, "__array__"):
         return _from_array(np.asarray(given))
     if hasattr(given, "read"):
@@ -44,22 +44,42 @@ def picture(given: Picture) -> _native.Picture:
     raise TypeError(f"a picture is a path, bytes, a binary file, a Pillow image or an array, not {kind}")
 
 
-def _upright_srgb(image: "Image.Image") -> NDArray[Any]:
-    """The pixels as a viewer shows them, which is how the library sees the image's file."""
-    from PIL import ExifTags, ImageCms, ImageOps
+def _from_pillow(image: "Image.Image") -> _native.Picture:
+    """The image as a viewer shows it, which is how the library sees the image's file."""
+    from PIL import ExifTags, ImageOps
 
     image.load()
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
+    if image.mode == "F" or image.mode.startswith("I"):
+        return _native.Picture.from_bytes(_deep_file(image))
+    return _from_array(_srgb(image))
+
+
+def _deep_file(image: "Image.Image") -> bytes:
+    """An uncompressed file of the samples, so that the library chooses their black and white."""
+    from PIL import Image
+
+    samples = np.asarray(image)
+    # A new image has none of the old one's tags, and one of the byte orders that Pillow can save.
+    plain = Image.fromarray(samples.astype(samples.dtype.newbyteorder("<")))
+    file, profile = io.BytesIO(), image.info.get("icc_profile")
+    if plain.mode == "I;16":
+        clear = image.info.get("transparency")
+        plain.save(file, "PNG", compress_level=0, icc_profile=profile, transparency=clear)
+    else:
+        plain.save(file, "TIFF", icc_profile=profile)
+    return file.getvalue()
+
+
+def _srgb(image: "Image.Image") -> NDArray[Any]:
+    from PIL import ImageCms
+
     profile = image.info.get("icc_profile")
-    if image.mode == "F":
-        # Pillow's own conversions fill this mode with 0..255, but files have 0..1.
-        floats = np.asarray(image)
-        return floats / 255 if floats.max() > 2 else floats
-    if image.mode.startswith("I"):
-        whole = np.asarray(image)
-        return whole if image.mode == "I" and whole.max() <= 255 else whole.clip(0, 65535).astype(np.uint16)
-    grey = image.mode in ("1", "L", "LA", "La")
+    if image.mode == "La":
+        # Pillow converts this mode to no other.
+        image = image.convert("LA")
+    grey = image.mode in ("1", "L", "LA")
     if image.mode != "CMYK" or not profile:
         mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
         image = image if image.mode == mode else image.convert(mode)
