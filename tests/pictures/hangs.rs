@@ -15,7 +15,7 @@ use crate::support::{TiffFile, entry, jpeg, scene, tiff_of};
 #[track_caller]
 fn outcome(file: Vec<u8>) -> String {
     let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(entry(&Picture::from_bytes(file))));
+    thread::spawn(move || sender.send(entry(&Picture::from_bytes(file))).is_ok());
     let outcome = receiver.recv_timeout(Duration::from_secs(30)).expect("it hangs");
     outcome.map_or_else(|error| error.to_string(), |_| "read".into())
 }

@@ -126,7 +126,7 @@ impl<'a> Tiff<'a> {
 }
 
 impl<'a> Directory<'a> {
-    pub fn fields(self) -> impl Iterator<Item = Field<'a>> {
+    pub fn fields(self) -> impl ExactSizeIterator<Item = Field<'a>> {
         let (tiff, width) = (self.tiff, self.tiff.offset_bytes);
         self.entries.chunks_exact(tiff.entry_bytes()).enumerate().map(move |(index, entry)| {
             let [tag, kind] = [&entry[..2], &entry[2..4]].map(|word| tiff.unsigned(word) as u16);

@@ -41,6 +41,9 @@ pub(super) fn read_directory(inventory: &mut Inventory<'_>, picture: Directory<'
     };
     let (exif, gps) = (child(picture, tag::EXIF_IFD), child(picture, tag::GPS_IFD));
     let interoperability = exif.and_then(|exif| child(exif, tag::INTEROPERABILITY_IFD));
+    let directories = [Some(picture), exif, gps, interoperability].into_iter().flatten();
+    // Any number of pictures may point to the same ones.
+    inventory.spend(directories.clone().map(|directory| directory.fields().len()).sum())?;
     // This is how a camera says Adobe RGB without a profile.
     if interoperability.and_then(|directory| directory.data(1)).is_some_and(|name| name.starts_with(b"R03")) {
         gamut::read_adobe_rgb(inventory);
@@ -53,8 +56,7 @@ pub(super) fn read_directory(inventory: &mut Inventory<'_>, picture: Directory<'
     for field in gps.into_iter().flat_map(Directory::fields) {
         complete &= read_location(inventory, field).is_some();
     }
-    let directories = [Some(picture), exif, gps, interoperability];
-    directories.into_iter().flatten().map(Directory::end).max().filter(|_| complete)
+    directories.map(Directory::end).max().filter(|_| complete)
 }
 
 fn describes_encoding(tag: u16) -> bool {

@@ -32,7 +32,7 @@ pub(super) fn read(inventory: &mut Inventory<'_>, note: &[u8]) {
             copy[entry(index) + 8..][..4].copy_from_slice(&((offset - lowest) as u32).to_be_bytes());
         }
         // The byte that pads a value to an even length may be anything.
-        let values = entry(directory.fields().count()) + 4;
+        let values = entry(directory.fields().len()) + 4;
         for (&(offset, length, _), &(next, ..)) in pointers.iter().tuple_windows() {
             if length % 2 == 1
                 && next == offset + length + 1
@@ -50,5 +50,5 @@ pub(super) fn read(inventory: &mut Inventory<'_>, note: &[u8]) {
 }
 
 fn is_plausible(directory: Directory<'_>) -> bool {
-    directory.fields().count() > 1 && directory.fields().all(|field| (1..=13).contains(&field.kind))
+    directory.fields().len() > 1 && directory.fields().all(|field| (1..=13).contains(&field.kind))
 }

@@ -406,6 +406,7 @@ fn what_is_unknown_or_unreadable_counts() {
         (webp(b"XMP ", b"<unclosed>"), UNREADABLE),
         (webp(b"EXIF", b"not TIFF"), UNREADABLE),
         (with_xmp("", &deep), UNREADABLE),
+        (with_xmp(&(0..3000).map(|index| format!("my:a{index}='1'")).join(" "), ""), UNREADABLE),
         (png(&[(b"zTXt", &bomb)]), UNREADABLE),
         (b"no picture".to_vec(), UNREADABLE),
     ];

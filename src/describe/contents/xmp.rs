@@ -13,6 +13,11 @@ const RDF: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
 const XML: &str = "http://www.w3.org/XML/1998/namespace";
 /// Real structures nest five deep or so.
 const MAX_DEPTH: u32 = 32;
+/// The work grows with the square of each of these. A raw developer puts a few hundred settings in one element.
+const MAX_ATTRIBUTES: usize = 2048;
+const MAX_NAMESPACES: usize = 512;
+/// A namespace is written once, and hashed for each of its properties.
+const MAX_NAMESPACE_BYTES: usize = 256;
 
 /// The usual prefixes. A packet may use any others for the same namespaces.
 const PREFIXES: [(&str, &str); 14] = [
@@ -47,8 +52,17 @@ pub(super) fn rate(inventory: &mut Inventory<'_>, stars: f64) {
     }
 }
 
+fn parsed(packet: &str) -> Option<Document<'_>> {
+    let is_modest = packet.matches("xmlns").count() <= MAX_NAMESPACES
+        && packet.split('<').all(|element| element.matches('=').count() <= MAX_ATTRIBUTES);
+    let document = is_modest.then(|| Document::parse(packet))?.ok()?;
+    let longest =
+        document.descendants().flat_map(|node| node.namespaces()).map(|space| space.uri().len()).max();
+    (longest <= Some(MAX_NAMESPACE_BYTES)).then_some(document)
+}
+
 fn read_properties(inventory: &mut Inventory<'_>, packet: &str) -> Option<()> {
-    let document = Document::parse(packet).ok()?;
+    let document = parsed(packet)?;
     let rdf = document.descendants().filter(|node| node.has_tag_name((RDF, "RDF"))).exactly_one().ok()?;
     for description in rdf.children().filter(Node::is_element) {
         for (namespace, name, text) in attributes(description) {
@@ -153,10 +167,6 @@ fn read_property(inventory: &mut Inventory<'_>, namespace: &str, name: &str, tex
                 "crs" | "darktable" => Topic::Edits,
                 _ => Topic::Other,
             };
-            // A namespace is written once, and may be used by any number of properties.
-            if inventory.spend(namespace.len()).is_none() {
-                return inventory.whole_file(Topic::Unreadable);
-            }
             inventory.text(topic, [namespace, name].concat(), text);
         }
     }
