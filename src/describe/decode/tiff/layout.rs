@@ -188,15 +188,29 @@ impl<'a> Layout<'a> {
 
 /// Adds to each little-endian sample the one that is `distance` before it.
 fn accumulate<const N: usize>(row: &mut [u8], distance: usize) {
+    if N == 1 && distance == 3 {
+        // 8-bit RGB is most of what there is, and this keeps its sums in registers.
+        let mut sum = [0_u8; 3];
+        for pixel in row.as_chunks_mut::<3>().0 {
+            sum =
+                [sum[0].wrapping_add(pixel[0]), sum[1].wrapping_add(pixel[1]), sum[2].wrapping_add(pixel[2])];
+            *pixel = sum;
+        }
+        return;
+    }
     let widened = |sample: [u8; N]| {
         let mut wide = [0; 8];
-        wide[..N].copy_from_slice(&sample);
+        if let Some(low) = wide.first_chunk_mut() {
+            *low = sample;
+        }
         u64::from_le_bytes(wide)
     };
     let samples = row.as_chunks_mut::<N>().0;
     for index in distance..samples.len() {
         let sum = widened(samples[index]).wrapping_add(widened(samples[index - distance]));
-        samples[index].copy_from_slice(&sum.to_le_bytes()[..N]);
+        if let Some(&low) = sum.to_le_bytes().first_chunk() {
+            samples[index] = low;
+        }
     }
 }
 
