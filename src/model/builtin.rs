@@ -23,6 +23,9 @@ impl Builtin {
     /// How many frequencies `shape` keeps along each axis.
     pub const SHAPE_SIDE: usize = 8;
 
+    /// The other spelling of `colour`. A caller's own feature may have this name, and then keeps it.
+    pub const COLOR: &str = "color";
+
     pub fn named(name: &str) -> Option<Builtin> {
         Builtin::ALL.into_iter().find(|builtin| builtin.name() == name)
     }

@@ -241,7 +241,9 @@ impl FromStr for FeatureSpec {
 
     fn from_str(spec: &str) -> Result<FeatureSpec> {
         let (name, settings) = spec.split_once(':').unwrap_or((spec, ""));
-        let name = name.trim();
+        let is_own = text::pairs(settings).any(|(setting, _)| setting == "dims");
+        let name =
+            if name.trim() == Builtin::COLOR && !is_own { Builtin::Colour.name() } else { name.trim() };
         let mut spec = Builtin::named(name).map_or_else(|| FeatureSpec::new(name, 0), Builtin::spec);
         for (setting, value) in text::pairs(settings) {
             let value = value.unwrap_or_default();

@@ -3,12 +3,33 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
+use super::text::items;
 use crate::error::{Error, Result, invalid};
+
+/// The parts of a picture that have names, and their nodes.
+const NAMED: [(&str, &[&str]); 10] = [
+    ("top", &["00", "01"]),
+    ("bottom", &["02", "03"]),
+    ("left", &["00", "02"]),
+    ("right", &["01", "03"]),
+    ("top-left", &["00"]),
+    ("top-right", &["01"]),
+    ("bottom-left", &["02"]),
+    ("bottom-right", &["03"]),
+    ("centre", &["003", "012", "021", "030"]),
+    ("center", &["003", "012", "021", "030"]),
+];
+
+fn named(text: &str) -> Option<&'static [&'static str]> {
+    NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim())).map(|(_, nodes)| *nodes)
+}
 
 /// A quadrant: `0` is the whole picture, and the children of `k` are `k0` to `k3` (NW, NE, SW, SE).
 ///
+/// In text, `top-left`, `top-right`, `bottom-left` and `bottom-right` stand for `00` to `03`.
 /// Nodes sort as arrays list them: level by level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node {
@@ -22,6 +43,21 @@ impl Node {
 
     /// The most levels that a quadtree may have.
     pub(crate) const MAX_LEVELS: u8 = 5;
+
+    /// The nodes of a list such as `000,03` or `left,centre`. Besides nodes, it may hold `top`,
+    /// `bottom`, `left`, `right` and `centre`, in any case. Named parts may overlap the others.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`], naming the item that is neither.
+    pub fn parse_region(list: &str) -> Result<Vec<Node>> {
+        let texts = items(list).flat_map(|item| named(item).map_or_else(|| vec![item], <[_]>::to_vec));
+        let nodes = texts.map(Node::from_str).collect::<Result<Vec<_>>>()?;
+        if items(list).all(|item| named(item).is_none()) {
+            return Ok(nodes);
+        }
+        let is_outermost = |node: &Node| !nodes.iter().any(|other| other != node && other.contains(*node));
+        Ok(nodes.iter().copied().filter(is_outermost).unique().collect())
+    }
 
     /// The depth below the root.
     pub fn level(self) -> u8 {
@@ -86,12 +122,24 @@ impl FromStr for Node {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Node> {
-        let text = text.trim();
+        let text = match named(text) {
+            Some(&[node]) => node,
+            Some(nodes) => {
+                let (name, nodes) = (text.trim(), nodes.join(", "));
+                return Err(invalid!(
+                    "{name} is several nodes ({nodes}), and one is needed here, such as top-left"
+                ));
+            }
+            None => text.trim(),
+        };
         let digits = text.strip_prefix('0').filter(|digits| {
             digits.len() < Node::MAX_LEVELS.into() && digits.bytes().all(|d| (b'0'..=b'3').contains(&d))
         });
         let digits = digits.ok_or_else(|| {
-            invalid!("{text:?} is not a node: write 0, then up to four digits from 0 to 3, as in 031")
+            invalid!(
+                "{text:?} is not a node: write 0, then up to four digits from 0 to 3, as in 031, or a name \
+                 such as left, top-right or centre"
+            )
         })?;
         let index = digits.bytes().fold(0, |index, digit| index << 2 | u16::from(digit - b'0'));
         Ok(Node { level: digits.len() as u8, index })

@@ -91,7 +91,7 @@ impl Schema {
         self.lines
     }
 
-    /// The feature of this name.
+    /// The feature of this name. `color` stands for `colour`, unless a feature has that name.
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), listing the features that there are.
@@ -105,7 +105,9 @@ impl Schema {
     }
 
     pub(crate) fn position(&self, name: &str) -> Result<usize> {
-        self.features.iter().position(|feature| feature.name() == name).ok_or_else(|| {
+        let find = |name: &str| self.features.iter().position(|feature| feature.name() == name);
+        let respelt = || (name == Builtin::COLOR).then(|| find(Builtin::Colour.name()))?;
+        find(name).or_else(respelt).ok_or_else(|| {
             let names: Vec<_> = self.features.iter().map(FeatureSpec::name).collect();
             invalid!("the database has no feature {name:?}; it has {}", names.join(", "))
         })

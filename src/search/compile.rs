@@ -28,6 +28,7 @@ pub(super) struct Compiled<'a> {
 
 impl<'a> Compiled<'a> {
     pub fn new(source: Source<'a>, query: &'a Query) -> Result<Compiled<'a>> {
+        query.proceed()?;
         let (schema, settings) = (source.view.schema(), &query.settings);
         let limit = settings.limit()?;
         let region = region(query, schema)?;
@@ -80,18 +81,25 @@ impl<'a> Compiled<'a> {
 }
 
 impl Settings {
-    pub(crate) fn limit(&self) -> Result<Limit> {
-        let thresholds = self
-            .node_thresholds
-            .iter()
-            .map(|(_, most)| most)
-            .chain(&self.level_thresholds)
-            .chain(&self.within);
-        for threshold in thresholds.clone() {
-            require!(*threshold >= 0.0, "a threshold is a distance from 0 to 1, not {threshold}");
+    fn thresholds(&self) -> impl Iterator<Item = &f64> {
+        self.node_thresholds.iter().map(|(_, most)| most).chain(&self.level_thresholds).chain(&self.within)
+    }
+
+    /// A number over 1 would let everything through, and was probably meant as a percentage.
+    pub(super) fn check_thresholds(&self) -> Result<()> {
+        for &threshold in self.thresholds() {
+            require!(
+                (0.0..=1.0).contains(&threshold) || threshold == f64::INFINITY,
+                "a threshold is a distance from 0 to 1, not {threshold}; unrelated pictures are about 0.17 apart"
+            );
         }
+        Ok(())
+    }
+
+    pub(crate) fn limit(&self) -> Result<Limit> {
+        self.check_thresholds()?;
         require!(self.nearest != Some(0), "the number of matches must be at least 1");
-        let default = if thresholds.count() == 0 { DEFAULT_NEAREST } else { usize::MAX };
+        let default = if self.thresholds().count() == 0 { DEFAULT_NEAREST } else { usize::MAX };
         Ok(Limit { nearest: self.nearest.unwrap_or(default), within: self.within.unwrap_or(f64::INFINITY) })
     }
 
@@ -255,7 +263,9 @@ fn weighted_nodes(
             .position(|own| own.0 == node)
             .ok_or_else(|| invalid!("the node {node} is not among those compared"))
     };
-    for &(node, weight) in &settings.node_weights {
+    for (later, &(node, weight)) in settings.node_weights.iter().enumerate() {
+        let differs = |earlier: &(Node, f64)| earlier.0 == node && earlier.1 != weight;
+        require!(!settings.node_weights[..later].iter().any(differs), "the node {node} is given two weights");
         let position = position(&nodes, node)?;
         nodes[position].1 = weight;
     }
@@ -266,7 +276,7 @@ fn weighted_nodes(
     nodes.retain(|node| node.1 > NEGLIGIBLE);
     for &(node, threshold) in &settings.node_thresholds {
         let position = position(&nodes, node)?;
-        nodes[position].2 = threshold;
+        nodes[position].2 = threshold.min(nodes[position].2);
     }
     Ok(nodes)
 }

@@ -8,7 +8,7 @@ use crate::model::text::{items, number, pairs};
 use crate::model::{Colour, Node};
 
 impl Query {
-    /// A painted query from text such as `000=#3366ff, 03=2a4`.
+    /// A painted query from text such as `000=#3366ff, 03=2a4` or `top=skyblue, bottom=green`.
     ///
     /// # Errors
     /// [`Error::Invalid`], naming the malformed node or colour.
@@ -21,7 +21,7 @@ impl Query {
     /// | Name | Value |
     /// |---|---|
     /// | `k`, `within`, `level` | a number |
-    /// | `region`, `quadrant` | nodes, as in `000,001,03`; one node |
+    /// | `region`, `quadrant` | [nodes](Node::parse_region), as in `000,001,03` or `left`; one node |
     /// | `translate`, `rotate`, `mirror`, `sub-image`, `crop`, `copies` | a switch |
     /// | `by` | features, as in `colour,shape=0.5` |
     /// | `metric`, `plan` | a [`Metric`](crate::Metric); a [`Plan`](crate::Plan) |
@@ -39,7 +39,7 @@ impl Query {
                 "k" => settings.nearest = Some(number(value)?),
                 "within" => settings.within = Some(number(value)?),
                 "level" => settings.level = Some(number(value)?),
-                "region" => settings.region = Some(items(value).map(Node::from_str).collect::<Result<_>>()?),
+                "region" => settings.region = Some(Node::parse_region(value)?),
                 "quadrant" => settings.quadrant = Some(value.parse()?),
                 "translate" => settings.translate = switch(value)?,
                 "rotate" => settings.rotate = switch(value)?,
@@ -61,7 +61,7 @@ impl Query {
                 "node-thresholds" => settings.node_thresholds.extend(by_node(value, "DISTANCE", number)?),
                 _ => return Err(invalid!("there is no such search setting")),
             }
-            Ok(())
+            settings.check_thresholds()
         };
         apply().map_err(|cause: Error| invalid!("{}: {cause}", name.escape_debug()))?;
         Ok(self)
@@ -76,10 +76,14 @@ fn switch(value: &str) -> Result<bool> {
     }
 }
 
-fn by_node<T>(list: &str, what: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Vec<(Node, T)>> {
-    let pair = |(node, value): (&str, Option<&str>)| {
-        let value = value.ok_or_else(|| invalid!("{node:?} is not of the form NODE={what}"))?;
-        Ok((node.parse()?, parse(value)?))
-    };
-    pairs(list).map(pair).collect()
+/// A named part of several nodes gives each of them the value.
+fn by_node<T: Copy>(list: &str, what: &str, parse: impl Fn(&str) -> Result<T>) -> Result<Vec<(Node, T)>> {
+    let mut all = Vec::new();
+    for (part, value) in pairs(list) {
+        let value = value.filter(|_| !part.is_empty());
+        let value = value.ok_or_else(|| invalid!("{part:?} is not of the form NODE={what}"))?;
+        let (nodes, value) = (Node::parse_region(part)?, parse(value)?);
+        all.extend(nodes.into_iter().map(|node| (node, value)));
+    }
+    Ok(all)
 }

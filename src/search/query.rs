@@ -1,7 +1,11 @@
 //! The query builder.
 
+use std::fmt;
+use std::sync::Arc;
+
 use super::Plan;
 use crate::describe::Picture;
+use crate::error::{Error, Result};
 use crate::model::{Colour, Descriptor, Key, Metric, Node, Prefix};
 
 /// Where a query's vectors come from.
@@ -17,12 +21,22 @@ pub(crate) enum Example {
 /// What to look for, and how to compare.
 ///
 /// By default it finds the 10 nearest whole pictures by `colour`. It is checked when it is run, and
-/// settings that cannot go together give [`Error::Invalid`](crate::Error::Invalid) then.
+/// settings that cannot go together give [`Error::Invalid`] then.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Query {
     pub(crate) example: Example,
     pub(crate) settings: Settings,
+    stop: Option<Stop>,
+}
+
+#[derive(Clone)]
+struct Stop(Arc<dyn Fn() -> bool + Send + Sync>);
+
+impl fmt::Debug for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Stop")
+    }
 }
 
 /// All of a query but its example.
@@ -52,12 +66,17 @@ pub(crate) struct Settings {
 
 impl Query {
     fn of(example: Example) -> Query {
-        Query { example, settings: Settings::default() }
+        Query { example, settings: Settings::default(), stop: None }
     }
 
     /// Whether the executor answers it, as against a heuristic.
     pub(crate) fn is_exact(&self) -> bool {
         !self.settings.crop && !self.settings.copies
+    }
+
+    /// Fails with [`Error::Interrupted`] once the caller no longer wants the answer.
+    pub(crate) fn proceed(&self) -> Result<()> {
+        if self.stop.as_ref().is_some_and(|stop| stop.0()) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     fn change(mut self, change: impl FnOnce(&mut Settings)) -> Query {
@@ -95,7 +114,7 @@ impl Query {
         self.change(|settings| settings.nearest = Some(count))
     }
 
-    /// Returns only matches at most this far away. Unrelated pictures are about 0.17 apart.
+    /// Returns only matches at most this far away, from 0 to 1. Unrelated pictures are about 0.17 apart.
     pub fn within(self, distance: f64) -> Query {
         self.change(|settings| settings.within = Some(distance))
     }
@@ -188,5 +207,13 @@ impl Query {
     /// Forces a plan, which changes the time taken and never the matches.
     pub fn plan(self, plan: Plan) -> Query {
         self.change(|settings| settings.plan = plan)
+    }
+
+    /// Gives up with [`Error::Interrupted`] once `stop` returns true.
+    ///
+    /// A search for [crops](Query::crop) or [copies](Query::copies), which reads files and can take
+    /// long, calls `stop` often and from any thread. Any other search calls it once, as it starts.
+    pub fn until(self, stop: impl Fn() -> bool + Send + Sync + 'static) -> Query {
+        Query { stop: Some(Stop(Arc::new(stop))), ..self }
     }
 }

@@ -246,6 +246,9 @@ impl Segment {
             let rank = self.seek(key)?;
             own = rank..rank + u32::from(self.keyed(rank, key)?.is_some());
         }
+        if start.is_empty() {
+            return Ok([own, 0..0]);
+        }
         let first = self.seek(start)?.max(least);
         Ok([own, first..self.partition(first..all, |key| key.starts_with(start))?])
     }

@@ -142,7 +142,7 @@ fn a_wrong_query_is_refused_with_its_cause() {
         ("weights=1,1", "has 3 levels"),
         ("weights=1,-1,1", "not -1"),
         ("dimension-weights=1,2", "9 are needed"),
-        ("by=color", "it has colour, shape, own"),
+        ("by=hue", "it has colour, shape, own"),
         ("by=colour=0", "every feature's weight is zero"),
         ("by=own;mirror", "needs the picture"),
         ("metric=l0.5", "at least 1"),
@@ -179,5 +179,67 @@ fn any_key_survives_its_text_form() {
         let (shown, json) = (key.to_string(), serde_json::to_value(&key).unwrap());
         assert!(!shown.contains(char::is_control), "{shown:?}");
         assert_eq!([Key::from_text(shown), Key::from_text(json.as_str().unwrap())], [key.clone(), key]);
+    }
+}
+
+#[test]
+fn names_stand_for_nodes_colours_and_the_feature() {
+    let (db, _folder) = filled(schema(3, &["color", "shape"]), 300);
+    let found = |settings: &str| db.search(&ask(Query::key("7"), settings).unwrap()).unwrap();
+    for (named, plain) in [
+        ("region=left", "region=00,02"),
+        ("region=RIGHT", "region=01,03"),
+        ("region=top,Left", "region=00,01,02"),
+        ("region=bottom", "region=02,03"),
+        ("region=centre", "region=003,012,021,030"),
+        ("region=center,top-left", "region=00,012,021,030"),
+        ("quadrant=top-right", "quadrant=01"),
+        ("node-weights=bottom-left=3,top=0", "node-weights=02=3,00=0,01=0"),
+        ("node-thresholds=bottom-right=0.2,right=0.3", "node-thresholds=03=0.2,01=0.3"),
+        ("by=color", "by=colour"),
+    ] {
+        assert_eq!(found(named), found(plain), "{named}");
+    }
+    let painted = |cells| db.search(&Query::parse_paint(cells).unwrap()).unwrap();
+    assert_eq!(painted("top=Red, 03=rebeccapurple"), painted("00=f00,01=f00,03=639"));
+    for (settings, cause) in [
+        ("quadrant=left", "several nodes (00, 02)"),
+        ("within=90", "from 0 to 1"),
+        ("level-thresholds=0.1,5", "from 0 to 1"),
+        ("node-weights=left=2,top=3", "two weights"),
+    ] {
+        let error = ask(Query::key("7"), settings).and_then(|query| db.search(&query)).unwrap_err();
+        assert!(error.to_string().contains(cause), "{settings}: {error}");
+    }
+    assert!(db.search(&Query::key("7").within(1.5)).is_err());
+}
+
+#[test]
+fn a_feature_of_the_caller_s_own_may_be_called_color() {
+    let both = schema(2, &["colour", "color:dims=4"]);
+    assert_eq!(both.feature("color").unwrap().dims(), 4);
+}
+
+#[test]
+fn a_query_that_is_no_longer_wanted_is_not_run() {
+    let (db, _folder) = filled(schema(3, &["colour"]), 30);
+    assert!(matches!(db.search(&Query::key("7").until(|| true)), Err(Error::Interrupted)));
+    assert_eq!(db.search(&Query::key("7").until(|| false)).unwrap().len(), 10);
+}
+
+#[test]
+fn the_intersection_of_prefixes_covers_what_both_lists_do() {
+    let keys = ["p", "p/a", "p/a/b", "p/ab", "p-", "q"];
+    let all: Vec<_> = keys
+        .iter()
+        .chain(&["p/"])
+        .flat_map(|&key| [Prefix::path(key).unwrap(), Prefix::bytes(key).unwrap()])
+        .collect();
+    for (a, b) in itertools::iproduct!(all.chunks(1), all.chunks(2).chain(all.chunks(1))) {
+        let (both, covers) =
+            (Prefix::intersection(a, b), |list: &[Prefix], key| list.iter().any(|p| p.covers(key)));
+        assert!(!both.is_empty());
+        keys.iter()
+            .for_each(|key| assert_eq!(covers(&both, key), covers(a, key) && covers(b, key), "{a:?} {b:?}"));
     }
 }
