@@ -61,7 +61,9 @@ impl<'a> Reserved<'a> {
 
 impl Drop for Reserved<'_> {
     fn drop(&mut self) {
-        if !self.1.snapshot().view.manifest.files().any(|file| file.number == self.0) {
+        // After a panic, the manifest on disk may be ahead of the snapshot.
+        let is_named = self.1.snapshot().view.manifest.files().any(|file| file.number == self.0);
+        if !is_named && !std::thread::panicking() {
             self.1.disk.discard(self.0);
         }
     }

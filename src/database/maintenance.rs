@@ -1,6 +1,8 @@
 //! When maintenance is due, and the thread that runs it.
 
 use std::collections::HashMap;
+use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -117,6 +119,8 @@ impl Maintenance {
             Task::Insert => work().and_then(Work::insert),
             Task::Recluster => work().and_then(Work::recluster),
         };
+        // In a folder that has been replaced, whatever went wrong is no sign of damage.
+        let outcome = outcome.map_err(|cause| self.shared.disk.lost_lock().unwrap_or(cause));
         self.note(task, &outcome);
         outcome.map(|()| true)
     }
@@ -195,7 +199,19 @@ impl Maintenance {
     fn work(self: Arc<Self>) {
         let proceed = unless(|| self.stopping.load(Ordering::Relaxed));
         loop {
-            let outcome = self.run(|| self.wanted(&self.background.lock()), false, &proceed);
+            let mut task = None;
+            let choose = || {
+                task = self.wanted(&self.background.lock());
+                task
+            };
+            // A job changes nothing until it publishes, so one that panics has merely failed.
+            let caught = panic::catch_unwind(AssertUnwindSafe(|| self.run(choose, false, &proceed)));
+            let outcome = caught.unwrap_or_else(|_| {
+                let failure =
+                    Err(Error::at(self.shared.disk.folder.path())(io::Error::other("the job panicked")));
+                task.inspect(|&task| self.note(task, &failure));
+                failure.map(|()| true)
+            });
             if let Some(cause) = outcome.err().filter(|cause| !matches!(cause, Error::Interrupted)) {
                 tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
             }

@@ -70,7 +70,8 @@ impl Shared {
     }
 
     fn commit_unless_done(&self, publisher: &MutexGuard<Publisher>, taken: u64) -> Result<()> {
-        self.disk.check()?;
+        // Also with nothing to write, so that an idle writer lets go of a database that it has lost.
+        self.disk.check_lock()?;
         let changes = {
             let mut draft = self.draft.lock();
             if draft.taken > taken {

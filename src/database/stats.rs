@@ -5,7 +5,7 @@ use walkdir::WalkDir;
 
 use super::Snapshot;
 use crate::error::{Result, require};
-use crate::model::Node;
+use crate::model::{Node, Prefix};
 use crate::tree::Keyspace;
 
 /// The size and shape of a database.
@@ -67,6 +67,14 @@ pub struct LineStats {
 }
 
 impl Snapshot {
+    /// The number of images under any of these prefixes, or with none of all images.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`](crate::Error::Damaged).
+    pub fn count(&self, prefixes: &[Prefix]) -> Result<usize> {
+        Ok(self.view.rows_under(prefixes)?.map_or(self.len(), |rows| rows.len()))
+    }
+
     /// Counts and sizes, without reading the descriptors.
     ///
     /// # Errors

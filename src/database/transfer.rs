@@ -90,6 +90,15 @@ pub struct Salvage {
     pub lost: usize,
     /// The damaged files. Where removed or replaced records may be back, the problem says so.
     pub faults: Vec<Fault>,
+    #[serde(skip)]
+    complete: bool,
+}
+
+impl Salvage {
+    /// Whether the new database has just the old one's records, as when only the manifest was damaged.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
 }
 
 /// Copies what is sound in a damaged database into a new one, even if the manifest is lost.
@@ -98,14 +107,15 @@ pub struct Salvage {
 /// # Errors
 /// [`Error::Invalid`] if `to` is a database already, and [`Error::Damaged`] if not even the schema is left.
 pub fn salvage(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<Salvage> {
-    let mut remains = recover(&Folder::new(from.as_ref())?)?;
+    let folder = Folder::new(from.as_ref())?;
+    let mut remains = recover(&folder)?;
     match Snapshot::open(&to) {
         Err(Error::NoDatabase(_)) => {}
         Err(error) => return Err(error),
         Ok(_) => return Err(invalid!("{:?} is a database already; salvage needs a new one", to.as_ref())),
     }
     let faults = remains.damage.drain(..).map(Fault::of).try_collect()?;
-    let mut report = Salvage { saved: 0, lost: remains.lost_rows, faults };
+    let mut report = Salvage { saved: 0, lost: remains.lost_rows, faults, complete: false };
     let database = Options::new().schema(remains.schema.clone()).background(false).open(to)?;
     for batch in &remains.entries().chunks(database.batch_len()) {
         for entry in batch {
@@ -126,5 +136,7 @@ pub fn salvage(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<Salvage> 
         database.commit()?;
     }
     database.close()?;
+    report.complete =
+        report.lost == 0 && report.faults.iter().all(|fault| fault.file.to_path() == folder.manifest());
     Ok(report)
 }

@@ -8,9 +8,9 @@ use super::shared::Shared;
 use super::{Draft, Options, Snapshot};
 use crate::describe::{Describer, Picture};
 use crate::error::{Result, require};
-use crate::model::{Entry, Key, Match, Prefix, Schema};
+use crate::model::{Entry, Key, Match, Prefix, Record, Schema};
 use crate::search::Query;
-use crate::store::Folder;
+use crate::store::{Disk, Folder, Journals};
 
 /// A database that is open for writing. There is one at a time, and threads can share it.
 ///
@@ -25,6 +25,7 @@ pub struct Database {
     pub(super) maintenance: Arc<Maintenance>,
     schema: Schema,
     describer: Describer,
+    journals: Journals,
 }
 
 impl Database {
@@ -41,7 +42,8 @@ impl Database {
         let snapshot = shared.snapshot();
         let maintenance = Maintenance::new(shared.clone(), &options);
         maintenance.wake();
-        Ok(Database { shared, maintenance, schema: snapshot.schema().clone(), describer: snapshot.describer })
+        let (schema, journals) = (snapshot.schema().clone(), Journals::default());
+        Ok(Database { shared, maintenance, schema, describer: snapshot.describer, journals })
     }
 
     /// The database's folder.
@@ -152,6 +154,9 @@ impl Database {
 
     /// Gives a record another key. Returns whether there was one.
     ///
+    /// If its file is gone, and the new key's record is of a file with the same content, the two
+    /// become one, unless they have different values.
+    ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) if another record has that key.
     pub fn rename(&self, old: impl AsRef<[u8]>, new: impl Into<Key>) -> Result<bool> {
@@ -159,7 +164,7 @@ impl Database {
     }
 
     /// Puts `new` in place of the prefix in every key under it, and counts the records.
-    /// They are held in memory until the commit.
+    /// They are held in memory until the commit, and merge as with [`Database::rename`].
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) if a new key is taken or too long. Nothing is renamed then.
@@ -236,6 +241,11 @@ impl Database {
         Ok(())
     }
 
+    /// The journals of imports without keys, and the disk that they are on.
+    pub(crate) fn journals(&self) -> (&Journals, &Disk) {
+        (&self.journals, &self.shared.disk)
+    }
+
     pub(crate) fn pause_maintenance(&self) -> Paused {
         self.maintenance.pause()
     }
@@ -248,10 +258,19 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
         let Some(mut entry) = draft.get(old.as_bytes())? else { continue };
         new.check()?;
         let vacated = moves.binary_search_by(|(other, _)| other.cmp(new)).is_ok();
-        require!(
-            vacated || !draft.contains(new.as_bytes())?,
-            "cannot rename {old} to {new}, which is another record's key"
-        );
+        if !vacated && let Some(mut taken) = draft.get(new.as_bytes())? {
+            require!(
+                has_moved(&entry.record, &taken.record),
+                "cannot rename {old} to {new}, which is another record's key; remove one of them first"
+            );
+            let values = entry.record.value.as_ref().zip(taken.record.value.as_ref());
+            require!(
+                values.is_none_or(|(own, other)| own == other),
+                "cannot rename {old} to {new}, which has another value; remove one of them first"
+            );
+            taken.record.value = taken.record.value.or(entry.record.value);
+            entry = taken;
+        }
         entry.record.key = new.clone();
         entries.push((old, entry));
     }
@@ -261,9 +280,16 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
     Ok(count)
 }
 
+/// Whether these are records of one file, from before and after it was copied and the original deleted.
+fn has_moved(old: &Record, new: &Record) -> bool {
+    old.file.zip(new.file).is_some_and(|(old, new)| old.digest == new.digest && old.digest != [0; 16])
+        && matches!(old.key.to_path().try_exists(), Ok(false))
+}
+
 impl Drop for Database {
     fn drop(&mut self) {
         self.maintenance.stop();
+        self.journals.close(&self.shared.disk);
         let changes = self.shared.draft.lock().pending.entries.len();
         if changes > 0 {
             tracing::warn!("{changes} changes to {:?} were never committed", self.path());

@@ -1,8 +1,7 @@
 //! Adding the rows of an array.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-use parking_lot::Mutex;
 use rayon::prelude::*;
 use roaring::RoaringTreemap;
 
@@ -11,9 +10,7 @@ use super::{KeyList, Rows};
 use crate::database::{Database, Snapshot};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Prefix, Schema, Tally};
-
-/// Held while rows are given numbers, so that two threads cannot choose the same.
-static NUMBERING: Mutex<()> = Mutex::new(());
+use crate::store::Journal;
 
 /// An array to add with [`Database::import`], and what its rows are.
 #[derive(Debug)]
@@ -51,7 +48,13 @@ impl<'a> Import<'a> {
     /// # Errors
     /// Whatever [`Database::import`] would refuse them for, so that no database need be created in vain.
     pub fn schema(&self) -> Result<Schema> {
-        let builtin = Builtin::named(&self.feature).map(Builtin::spec);
+        // Rows that `colour` cannot hold make a feature of the caller's own under the name given.
+        let colour = (self.feature == Builtin::COLOR).then(|| self.schema_of(Builtin::Colour.name()).ok());
+        colour.flatten().map_or_else(|| self.schema_of(&self.feature), Ok)
+    }
+
+    fn schema_of(&self, feature: &str) -> Result<Schema> {
+        let builtin = Builtin::named(feature).map(Builtin::spec);
         let (nodes, dims) = match (&self.rows.shape[1..], &builtin) {
             (&[nodes, _], Some(spec)) => (nodes, spec.dims()),
             // Rows of one node are more likely the nodes of a lone descriptor.
@@ -65,7 +68,7 @@ impl<'a> Import<'a> {
             let shape = tuple(&self.rows.shape);
             invalid!("the array has the shape {shape}, not (n, nodes, {dims}) with 1, 5, 21, 85 or 341 nodes")
         })?;
-        let mut spec = FeatureSpec::new(&self.feature, dims).with_levels(0..=last);
+        let mut spec = FeatureSpec::new(feature, dims).with_levels(0..=last);
         if let Some(range) = self.range.clone() {
             spec = spec.with_range(range);
         }
@@ -90,8 +93,8 @@ impl<'a> Import<'a> {
     }
 
     /// Refuses a new key, if the schema has other features that it would lack.
-    fn check_complete(&self, snapshot: &Snapshot) -> Result<()> {
-        let Some(other) = snapshot.schema().features().iter().find(|spec| spec.name() != self.feature) else {
+    fn check_complete(&self, snapshot: &Snapshot, own: &FeatureSpec) -> Result<()> {
+        let Some(other) = snapshot.schema().features().iter().find(|spec| spec.name() != own.name()) else {
             return Ok(());
         };
         for row in 0..self.rows.len() {
@@ -101,10 +104,32 @@ impl<'a> Import<'a> {
                 "{} is new, and would lack the feature {}; import into a database that has only {}",
                 key.map_or_else(|| format!("row {row}"), |key| format!("the key {key}")),
                 other.name(),
-                self.feature
+                own.name()
             );
         }
         Ok(())
+    }
+
+    /// How many rows, from the first, are stored under these numbers.
+    fn count_stored(
+        &self,
+        snapshot: &Snapshot,
+        spec: &FeatureSpec,
+        numbers: &RoaringTreemap,
+    ) -> Result<usize> {
+        let mut numbers = numbers.iter();
+        for rows in self.rows.stretches(0..self.rows.len()) {
+            let window = self.rows.window(rows.clone())?;
+            for (row, number) in rows.zip(&mut numbers) {
+                let stored = snapshot.get(number.to_string())?;
+                if stored
+                    .is_none_or(|entry| entry.descriptor.get(spec.name()) != Some(&window.bytes(row, spec)))
+                {
+                    return Ok(row);
+                }
+            }
+        }
+        Ok(self.rows.len())
     }
 }
 
@@ -125,6 +150,8 @@ impl Database {
     /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the rest
     /// of the record stays. It commits, in batches if there are many rows, so memory stays bounded.
     ///
+    /// Repeating an import that failed, was stopped or was killed completes it, also without keys.
+    ///
     /// ```
     /// use quipdb::{Import, Options, Rows};
     ///
@@ -139,7 +166,8 @@ impl Database {
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the shape, a value or a key is
-    /// wrong, or a new key would lack another feature of the schema. Those of [`Database::commit`].
+    /// wrong, or a new key would lack another feature of the schema. [`Error::Io`] if the array's file
+    /// is written to meanwhile, and those of [`Database::commit`].
     pub fn import(&self, import: &Import) -> Result<Tally> {
         self.import_until(import, || false)
     }
@@ -151,33 +179,38 @@ impl Database {
     pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
         let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
         let spec = import.check(self.schema())?;
-        let _numbering = import.keys.is_none().then(|| NUMBERING.lock());
         let _paused = self.pause_maintenance();
         self.commit()?;
         // The keys differ from one another, so the import's own segments need never be searched.
         let before = self.snapshot();
-        import.check_complete(&before)?;
-        let used = if import.keys.is_none() { used_numbers(&before)? } else { RoaringTreemap::new() };
-        let mut numbers = (0..).filter(|&number| !used.contains(number));
-        let (mut tally, batch_len) = (Tally::default(), self.batch_len());
-        for first in (0..import.rows.len()).step_by(batch_len) {
+        import.check_complete(&before, spec)?;
+        let journal = import.keys.is_none().then(|| self.number_rows(import, spec)).transpose()?;
+        let resumed = journal.as_ref().map_or(0, |journal| journal.resumed);
+        let mut numbers = journal.iter().flat_map(|journal| &journal.numbers).skip(resumed);
+        let (mut tally, batch_len) = (Tally { unchanged: resumed, ..Tally::default() }, self.batch_len());
+        for first in (resumed..import.rows.len()).step_by(batch_len) {
             if stop() {
                 return Err(Error::Interrupted);
             }
             let rows = first..import.rows.len().min(first + batch_len);
             let numbers: Vec<_> = numbers.by_ref().take(rows.len()).collect();
-            let entry = |row: usize| {
-                let numbered = || Key::from(numbers[row - first].to_string());
-                let key = import.keys.as_ref().map_or_else(numbered, |keys| keys.get(row));
-                let is_known = import.keys.is_some() && before.record(&key)?.is_some();
-                Ok((
-                    Entry::new(key, Descriptor::new().with(spec.name(), import.rows.bytes(row, spec))),
-                    is_known,
-                ))
+            let entries_of = |rows: Range<usize>| {
+                let window = import.rows.window(rows.clone())?;
+                let entry = |row: usize| {
+                    let numbered = || Key::from(numbers[row - first].to_string());
+                    let key = import.keys.as_ref().map_or_else(numbered, |keys| keys.get(row));
+                    let is_known = import.keys.is_some() && before.record(&key)?.is_some();
+                    Ok((
+                        Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec))),
+                        is_known,
+                    ))
+                };
+                rows.map(entry).collect::<Result<Vec<_>>>()
             };
-            let entries = rows.into_par_iter().map(entry).collect::<Result<Vec<_>>>()?;
+            let entries =
+                import.rows.stretches(rows).into_par_iter().map(entries_of).collect::<Result<Vec<_>>>()?;
             self.edit(|draft| {
-                for (mut entry, is_known) in entries {
+                for (mut entry, is_known) in entries.into_iter().flatten() {
                     let old = if is_known { draft.get(entry.record.key.as_bytes())? } else { None };
                     if let Some(Entry { record, descriptor }) = old.clone() {
                         entry = Entry {
@@ -196,6 +229,20 @@ impl Database {
             })?;
             self.commit()?;
         }
+        drop(numbers);
+        if let Some(journal) = journal {
+            journal.finish(self.journals().1);
+        }
         Ok(tally)
+    }
+
+    fn number_rows(&self, import: &Import, spec: &FeatureSpec) -> Result<Journal<'_>> {
+        let ((journals, disk), rows) = (self.journals(), import.rows.len());
+        // Batches are committed whole, so rows that agree beyond the last one do so by chance.
+        let committed = |numbers: &RoaringTreemap| {
+            let stored = import.count_stored(&self.snapshot(), spec, numbers)?;
+            Ok(if stored == rows { rows } else { stored - stored % self.batch_len() })
+        };
+        journals.begin(disk, rows, || used_numbers(&self.snapshot()), committed)
     }
 }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::contents::{Contents, contents};
+use super::contents::Contents;
 use crate::error::{Result, invalid, require};
 use crate::model::Key;
 
@@ -61,19 +61,19 @@ impl KeyList {
     /// Opens a file with one key on each line, in UTF-8 or, with a byte-order mark, UTF-16.
     ///
     /// Blank lines, and white space around a key, are left out. A key may be in the quotes of
-    /// [`Key::from_text`]. The file is mapped, and takes 8 bytes of memory for each key.
+    /// [`Key::from_text`]. The text is held in memory, with 8 more bytes for each key.
     ///
     /// # Errors
     /// [`Error::Io`](crate::Error::Io), or [`Error::Invalid`](crate::Error::Invalid) if it is not text.
     pub fn open(path: impl AsRef<Path>) -> Result<KeyList> {
         let path = path.as_ref();
-        let mut file = contents(path)?;
+        let mut file = Contents::open(path)?.into_bytes()?;
         let mut start = 0;
-        match decode((*file).as_ref()) {
-            Cow::Borrowed(text) => start = (*file).as_ref().len() - text.len(),
-            Cow::Owned(text) => file = Box::new(text) as Contents,
+        match decode(&file) {
+            Cow::Borrowed(text) => start = file.len() - text.len(),
+            Cow::Owned(text) => file = text,
         }
-        let text = &(*file).as_ref()[start..];
+        let text = &file[start..];
         require!(
             !text.contains(&0),
             "{path:?} is not a list of keys: it has NUL bytes; save it as UTF-8 text"
@@ -87,7 +87,7 @@ impl KeyList {
         }
         let len = starts.len();
         let key = move |position: usize| {
-            let rest = &(*file).as_ref()[starts[position]..];
+            let rest = &file[starts[position]..];
             Key::from_text(rest[..rest.find_byteset(LINE_ENDS).unwrap_or(rest.len())].trim_ascii())
         };
         Ok(KeyList { len, key: Box::new(key) })

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::ops::Range;
 
 use itertools::Itertools;
 use ndarray::{ArrayView, ArrayView3, Axis, Dimension, Ix3};
@@ -11,6 +12,17 @@ use rayon::prelude::*;
 use crate::error::{Result, invalid, require};
 use crate::model::{Descriptor, FeatureSpec};
 use crate::search::Query;
+
+/// How many numbers a thread loads at a time.
+const WINDOW_NUMBERS: usize = 1 << 19;
+
+/// What reads some rows of a file.
+pub(super) type Load = Box<dyn Fn(Range<usize>) -> Result<Values<'static>> + Send + Sync>;
+
+pub(super) enum Origin<'a> {
+    Memory(Values<'a>),
+    File(Load),
+}
 
 /// What fills a buffer with the numbers of one row.
 pub(super) type Fill<'a, T> = Box<dyn Fn(usize, &mut [T]) + Send + Sync + 'a>;
@@ -26,7 +38,15 @@ pub(super) enum Values<'a> {
 /// Its numbers may be of any integer or float type, and lie in memory in any order. They are not copied.
 pub struct Rows<'a> {
     pub(super) shape: Vec<usize>,
-    pub(super) values: Values<'a>,
+    pub(super) are_bytes: bool,
+    pub(super) origin: Origin<'a>,
+}
+
+/// Rows that have been loaded.
+pub(super) struct Window<'a> {
+    rows: Range<usize>,
+    width: usize,
+    values: Values<'a>,
 }
 
 /// Converts one row of an array, as it lies, into a buffer.
@@ -70,21 +90,23 @@ impl<'a> Rows<'a> {
         }
         let array = array.into_dimensionality::<Ix3>().expect("it has been given three axes");
         let as_byte = |value: A| (&value as &dyn Any).downcast_ref::<u8>().copied();
-        let values = if array.first().copied().and_then(as_byte).is_some() {
+        let are_bytes = array.first().copied().and_then(as_byte).is_some();
+        let values = if are_bytes {
             Values::Bytes(Box::new(move |row, out| {
                 copy_row(&array, row, out, |value| as_byte(value).unwrap_or(0))
             }))
         } else {
             Values::Numbers(Box::new(move |row, out| copy_row(&array, row, out, A::as_)))
         };
-        Ok(Rows { shape, values })
+        Ok(Rows { shape, are_bytes, origin: Origin::Memory(values) })
     }
 
-    /// A query for each row, made as it is asked for. A lone descriptor, shaped `(nodes, dims)` or
+    /// A query for each row. A lone descriptor, shaped `(nodes, dims)` or
     /// flat, counts as one row. Each compares this feature only if told to with [`Query::by`].
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the shape or any value does not fit the feature.
+    /// [`Error::Invalid`](crate::Error::Invalid) if the shape or any value does not fit the feature, and
+    /// [`Error::Io`](crate::Error::Io).
     pub fn queries<'b>(
         &'b self,
         spec: &'b FeatureSpec,
@@ -96,9 +118,15 @@ impl<'a> Rows<'a> {
             self.check_shape(spec)?;
         }
         self.check_values(spec)?;
+        let mut bytes = Vec::with_capacity(self.len() * self.width());
+        for rows in self.stretches(0..self.len()) {
+            let window = self.window(rows.clone())?;
+            rows.for_each(|row| bytes.extend(window.bytes(row, spec)));
+        }
         Ok((0..self.len() / span).map(move |query| {
-            let bytes = (query * span..(query + 1) * span).map(|row| self.bytes(row, spec)).concat();
-            Query::descriptor(Descriptor::new().with(spec.name(), bytes))
+            Query::descriptor(
+                Descriptor::new().with(spec.name(), &bytes[query * nodes * dims..][..nodes * dims]),
+            )
         }))
     }
 
@@ -122,6 +150,47 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
+    /// These rows, in parts that are small enough to load.
+    pub(super) fn stretches(&self, rows: Range<usize>) -> Vec<Range<usize>> {
+        let len = (WINDOW_NUMBERS / self.width().max(1)).max(1);
+        rows.clone().step_by(len).map(|first| first..rows.end.min(first + len)).collect()
+    }
+
+    pub(super) fn window(&self, rows: Range<usize>) -> Result<Window<'_>> {
+        let values = match &self.origin {
+            Origin::Memory(Values::Bytes(fill)) => Values::Bytes(Box::new(fill)),
+            Origin::Memory(Values::Numbers(fill)) => Values::Numbers(Box::new(fill)),
+            Origin::File(load) => load(rows.clone())?,
+        };
+        Ok(Window { rows, width: self.width(), values })
+    }
+
+    /// Refuses a value that the feature has no byte for.
+    pub(super) fn check_values(&self, spec: &FeatureSpec) -> Result<()> {
+        if self.are_bytes && spec.range().is_none() {
+            return Ok(());
+        }
+        let stretches = self.stretches(0..self.len());
+        stretches.iter().map(|rows| self.window(rows.clone())).process_results(|windows| {
+            spec.check_scale(
+                windows.flat_map(|window| window.rows.clone().flat_map(move |row| window.numbers(row))),
+            )
+        })??;
+        let (low, high) = (spec.dequantise(0), spec.dequantise(255));
+        let check = |rows: Range<usize>| {
+            let window = self.window(rows.clone())?;
+            for row in rows {
+                for value in window.numbers(row).into_iter().filter(|value| !(low..=high).contains(value)) {
+                    spec.quantise(value).map_err(|cause| invalid!("row {row}: {cause}"))?;
+                }
+            }
+            Ok(())
+        };
+        stretches.into_par_iter().find_map_first(|rows| check(rows).err()).map_or(Ok(()), Err)
+    }
+}
+
+impl Window<'_> {
     fn numbers(&self, row: usize) -> Vec<f64> {
         match &self.values {
             Values::Bytes(fill) => self.filled(fill, row).into_iter().map(f64::from).collect(),
@@ -130,28 +199,13 @@ impl<'a> Rows<'a> {
     }
 
     fn filled<T: Clone + Default>(&self, fill: &Fill<T>, row: usize) -> Vec<T> {
-        let mut values = vec![T::default(); self.width()];
+        let mut values = vec![T::default(); self.width];
         fill(row, &mut values);
         values
     }
 
-    /// Refuses a value that the feature has no byte for.
-    pub(super) fn check_values(&self, spec: &FeatureSpec) -> Result<()> {
-        if matches!(self.values, Values::Bytes(_)) && spec.range().is_none() {
-            return Ok(());
-        }
-        spec.check_scale((0..self.len()).flat_map(|row| self.numbers(row)))?;
-        let (low, high) = (spec.dequantise(0), spec.dequantise(255));
-        let fault = |row: usize| {
-            let outside = self.numbers(row).into_iter().filter(|value| !(low..=high).contains(value));
-            let cause = outside.filter_map(|value| spec.quantise(value).err()).next()?;
-            Some(invalid!("row {row}: {cause}"))
-        };
-        (0..self.len()).into_par_iter().find_map_first(fault).map_or(Ok(()), Err)
-    }
-
     /// A row that has passed the checks, as the feature's bytes.
-    pub(super) fn bytes(&self, row: usize, spec: &FeatureSpec) -> Vec<u8> {
+    pub fn bytes(&self, row: usize, spec: &FeatureSpec) -> Vec<u8> {
         match &self.values {
             Values::Bytes(fill) if spec.range().is_none() => self.filled(fill, row),
             _ => self.numbers(row).iter().map(|&value| spec.quantise(value).unwrap_or(0)).collect(),

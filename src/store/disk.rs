@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Folder, Manifest};
 use crate::error::{Error, Result};
+use crate::model::FileStamp;
 
 /// The changes that a database makes to its folder.
 pub trait FileSystem: Debug + Send + Sync {
@@ -68,6 +69,10 @@ pub(crate) struct Disk {
     pub folder: Folder,
     fs: Arc<dyn FileSystem>,
     lock: File,
+    /// Tells `lock` from a file that has taken its name. While it is open, no other gets its inode.
+    lock_identity: (u64, u64),
+    /// A second lock, on `segments`, which keeps writers out even if someone deletes `LOCK`.
+    segments_lock: OnceLock<File>,
     next_number: AtomicU64,
     /// After a failed sync the system may have dropped the data and will not say so twice.
     failure: OnceLock<String>,
@@ -96,19 +101,28 @@ impl Disk {
                 .map_or(Ok(()), Err)
                 .map_err(Error::at(folder.path()))?;
         }
+        // First, so that a writer that is refused does not leave a new `LOCK` behind.
+        let segments_lock = lock_segments(&folder)?.map_or_else(OnceLock::new, OnceLock::from);
         let path = folder.lock();
         let lock = File::options().create(true).append(true).open(&path).map_err(Error::at(&path))?;
         lock.try_lock().map_err(|cause| match cause {
             TryLockError::WouldBlock => Error::Locked(folder.path().to_owned()),
             TryLockError::Error(cause) => Error::at(&path)(cause),
         })?;
-        Ok(Disk { folder, fs, lock, next_number: AtomicU64::new(0), failure: OnceLock::new() })
+        let lock_identity = FileStamp::of(&lock.metadata().map_err(Error::at(&path))?).identity();
+        let (next_number, failure) = Default::default();
+        Ok(Disk { folder, fs, lock, lock_identity, segments_lock, next_number, failure })
     }
 
     /// Readies the folder for writing on top of `manifest`, and deletes what it does not name.
     pub fn adopt(&self, manifest: &Manifest) -> Result<()> {
         for path in [self.folder.segments(), self.folder.trees()] {
             self.create_dir(&path)?;
+        }
+        if self.segments_lock.get().is_none()
+            && let Some(lock) = lock_segments(&self.folder)?
+        {
+            _ = self.segments_lock.set(lock);
         }
         // The last writer may have been killed before it synced the manifest's rename.
         self.sync(self.folder.path())?;
@@ -127,6 +141,27 @@ impl Disk {
         self.failure.get().map_or(Ok(()), |cause| Err(Error::MustReopen(cause.clone())))
     }
 
+    /// As [`Disk::check`], and fails for good if the lock is no longer the one in the folder. The
+    /// paths may then lead into another writer's database, so this comes before each change to a name.
+    pub fn check_lock(&self) -> Result<()> {
+        self.check()?;
+        self.vital(self.lost_lock().map_or(Ok(()), Err))
+    }
+
+    /// Why the lock is no longer the one in the folder, if it is not.
+    pub fn lost_lock(&self) -> Option<Error> {
+        let path = self.folder.lock();
+        let cause = match fs::metadata(&path) {
+            Ok(now) if FileStamp::of(&now).identity() == self.lock_identity => return None,
+            Err(cause) if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => cause,
+            _ => io::Error::other(
+                "it or its folder was deleted, moved or replaced under this writer, which has stopped; \
+                 start it again",
+            ),
+        };
+        Some(Error::at(&path)(cause))
+    }
+
     /// Passes a result on, and refuses all later writes if it is an error.
     pub fn vital<T>(&self, result: Result<T>) -> Result<T> {
         result.inspect_err(|error| drop(self.failure.set(error.to_string())))
@@ -142,11 +177,12 @@ impl Disk {
     }
 
     pub(super) fn create(&self, path: &Path) -> Result<Box<dyn NewFile>> {
-        self.check()?;
+        self.check_lock()?;
         self.fs.create(path).map_err(Error::at(path))
     }
 
     pub fn create_dir(&self, path: &Path) -> Result<()> {
+        self.check_lock()?;
         if path.is_dir() { Ok(()) } else { self.fs.create_dir(path).map_err(Error::at(path)) }
     }
 
@@ -158,39 +194,61 @@ impl Disk {
         self.vital(self.fs.sync(path).map_err(Error::at(path)))
     }
 
+    /// Syncs something that the caller throws away if this fails, so that the writer can go on.
+    pub fn sync_expendable(&self, path: &Path) -> Result<()> {
+        self.fs.sync(path).map_err(Error::at(path))
+    }
+
     /// The commit point. Every file that `manifest` names must be durable already.
     pub fn publish(&self, manifest: &Manifest) -> Result<()> {
         let (new, path) = (self.folder.new_manifest(), self.folder.manifest());
         let mut file = self.create(&new)?;
         file.write_all(&manifest.encode()).map_err(Error::at(&new))?;
         self.sync_file(&mut *file, &new)?;
+        self.check_lock()?;
         self.vital(self.fs.rename(&new, &path).map_err(Error::at(&path)))?;
-        self.sync(self.folder.path())
+        self.sync(self.folder.path())?;
+        // Whoever took over during the sync may have read the manifest before this one.
+        self.check_lock()
     }
 
     /// Deletes the files of a number that the published manifest does not name. After a failure it
     /// is unknown which manifest the disk holds, so they are left for the next writer.
     pub fn discard(&self, number: u64) {
-        if self.failure.get().is_none() {
-            self.folder
-                .paths_of(number)
-                .iter()
-                .filter(|path| path.exists())
-                .for_each(|path| self.remove(path));
-        }
+        self.folder.paths_of(number).iter().filter(|path| path.exists()).for_each(|path| self.remove(path));
     }
 
     /// A file that stays only takes space, and the next writer tries again.
-    fn remove(&self, path: &Path) {
+    pub fn remove(&self, path: &Path) {
+        if self.check_lock().is_err() {
+            return;
+        }
         if let Err(cause) = self.fs.remove(path) {
             tracing::debug!(?path, %cause, "could not delete an unused file");
         }
     }
 }
 
+/// `None` if the folder is not there yet, or the file system does not lock folders.
+fn lock_segments(folder: &Folder) -> Result<Option<File>> {
+    let Ok(segments) = File::open(folder.segments()) else { return Ok(None) };
+    match segments.try_lock() {
+        Ok(()) => Ok(Some(segments)),
+        Err(TryLockError::WouldBlock) => Err(Error::Locked(folder.path().to_owned())),
+        Err(TryLockError::Error(_)) => Ok(None),
+    }
+}
+
+impl FileStamp {
+    /// What tells one file or folder from all others that exist at the same time.
+    pub(crate) fn identity(&self) -> (u64, u64) {
+        (self.device, self.inode)
+    }
+}
+
 impl Drop for Disk {
     fn drop(&mut self) {
         // Closing alone would leave the lock with any child that was forked meanwhile.
-        drop(self.lock.unlock());
+        self.segments_lock.get().into_iter().chain([&self.lock]).for_each(|lock| drop(lock.unlock()));
     }
 }

@@ -12,6 +12,7 @@ const LOCK: &str = "LOCK";
 const SEGMENTS: &str = "segments";
 const TREES: &str = "tree";
 const CHECKPOINT_PREFIX: &str = "lines-";
+const JOURNAL_PREFIX: &str = "import-";
 /// No counter gets this far, so a name with a larger number is not ours.
 const MAX_NUMBER: u64 = 1 << 60;
 
@@ -59,6 +60,14 @@ impl Folder {
 
     pub fn checkpoint(&self, number: u64) -> PathBuf {
         self.0.join(format!("{CHECKPOINT_PREFIX}{number}"))
+    }
+
+    pub(super) fn journal(&self, number: u64) -> PathBuf {
+        self.0.join(format!("{JOURNAL_PREFIX}{number}"))
+    }
+
+    pub(super) fn journals(&self) -> Result<Vec<(u64, PathBuf)>> {
+        numbered(&self.0, JOURNAL_PREFIX)
     }
 
     /// Wherever a file of this number may be.

@@ -6,6 +6,7 @@
 pub(crate) mod codec;
 mod disk;
 mod folder;
+mod journal;
 mod manifest;
 mod paged;
 mod recover;
@@ -18,8 +19,9 @@ mod view;
 pub(crate) use disk::Disk;
 pub use disk::{FileSystem, NewFile, RealFileSystem};
 pub(crate) use folder::Folder;
+pub(crate) use journal::{Journal, Journals};
 pub(crate) use manifest::{FileEntry, Manifest, SegmentEntry};
-pub(crate) use paged::{Paged, PagedWriter, Section, map};
+pub(crate) use paged::{Paged, PagedWriter, Section};
 pub(crate) use recover::recover;
 pub(crate) use rewrite::{merge_segments, reorder};
 pub(crate) use row_set::RowSet;

@@ -200,7 +200,7 @@ impl Paged {
 }
 
 #[allow(unsafe_code, reason = "mapping a file")]
-pub(crate) fn map(path: &Path) -> Result<Mmap> {
+fn map(path: &Path) -> Result<Mmap> {
     let file = File::open(path).map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => Error::damaged(path, "it is missing"),
         _ => Error::at(path)(cause),

@@ -2,12 +2,13 @@
 
 use rayon::prelude::*;
 
+use super::Keyspace;
 use super::checkpoint_writer::CheckpointWriter;
 use super::cluster::Clusterer;
 use super::line::Line;
 use super::points::Space;
-use super::sled_thread::{SledThread, Write};
-use super::{Keyspace, sled_folder};
+use super::sled_thread::Write;
+use super::sled_writer::SledWriter;
 use crate::error::Result;
 use crate::kernel::Measure;
 use crate::store::{Disk, FileEntry, Row, View};
@@ -53,9 +54,7 @@ fn cluster(job: Job, view: &View, space: &Space, measure: &Measure) -> Result<(V
 
 /// Writes a sled folder and its checkpoint for a view that has rows, all in [`row_order`].
 pub(crate) fn build(job: Job, view: &View, ordered_lengths: &[usize]) -> Result<FileEntry> {
-    let folder = job.disk.folder.tree(job.number);
-    job.disk.create_dir(&job.disk.folder.trees())?;
-    let mut sled = SledThread::open(&folder, job.proceed)?;
+    let mut sled = SledWriter::open(job, |_| Ok(()))?;
     let mut checkpoint = CheckpointWriter::create(job.disk, job.number)?;
     let lines_of = |&keyspace: &Keyspace| {
         let (space, measure) = (Space::loaded(view, keyspace)?, Measure::euclidean(keyspace.dims));
@@ -72,8 +71,7 @@ pub(crate) fn build(job: Job, view: &View, ordered_lengths: &[usize]) -> Result<
             sled.write(&keyspace.name(view.schema()), writes(&[], &lines))?;
         }
     }
-    sled.close()?;
-    checkpoint.finish(view, None, sled_folder::seal(job.disk, &folder)?)
+    checkpoint.finish(view, None, sled.finish()?)
 }
 
 /// A line around each stretch of `rows`.

@@ -8,26 +8,30 @@ use super::checkpoint_writer::CheckpointWriter;
 use super::cluster::{Clusterer, LINE_ROWS};
 use super::line::Line;
 use super::points::Space;
-use super::sled_thread::{SledThread, Write};
+use super::sled_thread::{Pairs, Write};
+use super::sled_writer::SledWriter;
 use super::{Aim, Checkpoint, Keyspace, Walk, postings, sled_folder};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::{Cpu, Measure};
 use crate::store::{FileEntry, Row, View};
 
 const OVERFULL_ROWS: usize = 2 * LINE_ROWS;
 
+type KeyedLines = Vec<(Vec<u8>, Line)>;
+
 /// Puts the rows that `old` does not cover on its lines, in a new sled folder and checkpoint.
-/// If `old`'s sled folder is damaged, the new one is filled from `old` itself.
+/// If `old`'s sled folder is damaged or was never filled, the new one is filled from `old` itself.
 pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntry> {
-    let (source, folder) = (job.disk.folder.tree(old.entry.number), job.disk.folder.tree(job.number));
-    let intact = sled_folder::check(&source, &old.meta.sled_files)
-        .inspect_err(|damage| tracing::info!(%damage, "filling a fresh sled folder from the checkpoint"))
-        .is_ok();
-    job.disk.create_dir(&job.disk.folder.trees())?;
-    if intact {
-        sled_folder::copy(&source, &folder, &old.meta.sled_files)?;
-    }
-    let mut sled = SledThread::open(&folder, job.proceed)?;
+    let (source, files) = (job.disk.folder.tree(old.entry.number), &old.meta.sled_files);
+    let intact = !files.is_empty()
+        && sled_folder::check(&source, files)
+            .inspect_err(|damage| tracing::info!(%damage, "filling a fresh sled folder from the checkpoint"))
+            .is_ok();
+    let mut sled =
+        SledWriter::open(
+            job,
+            |folder| if intact { sled_folder::copy(&source, folder, files) } else { Ok(()) },
+        )?;
     let mut checkpoint = CheckpointWriter::create(job.disk, job.number)?;
     let new_rows: Vec<_> = (old.now().rows..view.rows()).filter(|&row| !view.removed.contains(row)).collect();
     for keyspace in Keyspace::all(view.schema()) {
@@ -40,9 +44,9 @@ pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntr
             measure: Measure::euclidean(keyspace.dims),
         };
         let arrivals = inserter.assign(mapped, &new_rows)?;
-        let stored = if intact {
-            read(&mut sled, &name, mapped)
-                .map_err(|cause| cause.unwrap_or_else(|| mapped.damaged("sled differs")))?
+        let pairs = if intact { sled.read(&name)? } else { None };
+        let stored = if let Some(pairs) = pairs {
+            decode(pairs, mapped)?.ok_or_else(|| mapped.damaged("sled differs"))?
         } else {
             let lines = (0..mapped.count).map(|line| mapped.line(line)).collect::<Result<Vec<_>>>()?;
             sled.write(&name, writes(&[], &lines))?;
@@ -58,26 +62,22 @@ pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntr
         sled.write(&name, changes)?;
         checkpoint.keyspace(keyspace, &lines)?;
     }
-    sled.close()?;
-    checkpoint.finish(view, Some(old.clustered()), sled_folder::seal(job.disk, &folder)?)
+    checkpoint.finish(view, Some(old.clustered()), sled.finish()?)
 }
 
-/// A keyspace's keys and lines from sled. The error is `None` if they are not the checkpoint's.
-pub(super) fn read(
-    sled: &mut SledThread,
-    name: &str,
-    mapped: Lines,
-) -> Result<Vec<(Vec<u8>, Line)>, Option<Error>> {
-    let pairs = sled.read(name.to_owned())?;
+/// A keyspace's keys and lines, from what sled holds, or `None` if they are not the checkpoint's.
+pub(super) fn decode(pairs: Pairs, mapped: Lines) -> Result<Option<KeyedLines>> {
     if pairs.len() != mapped.count {
-        return Err(None);
+        return Ok(None);
     }
-    let decode =
-        |(position, (key, value)): (usize, (Vec<u8>, Vec<u8>))| match Line::decode(mapped.keyspace, &value) {
-            Ok(line) if line == mapped.line(position)? => Ok((key, line)),
-            _ => Err(None),
-        };
-    pairs.into_iter().enumerate().map(decode).collect()
+    let mut lines = Vec::with_capacity(pairs.len());
+    for (position, (key, value)) in pairs.into_iter().enumerate() {
+        match Line::decode(mapped.keyspace, &value) {
+            Ok(line) if line == mapped.line(position)? => lines.push((key, line)),
+            _ => return Ok(None),
+        }
+    }
+    Ok(Some(lines))
 }
 
 struct Inserter<'a> {

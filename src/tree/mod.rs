@@ -15,6 +15,7 @@ mod points;
 mod postings;
 mod sled_folder;
 mod sled_thread;
+mod sled_writer;
 mod verify;
 mod walk;
 

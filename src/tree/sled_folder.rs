@@ -39,12 +39,12 @@ pub(super) fn seal(disk: &Disk, folder: &Path) -> Result<Vec<FileDigest>> {
     let mut digests = Vec::new();
     for entry in WalkDir::new(folder).sort_by_file_name().contents_first(true) {
         let entry = entry.map_err(|cause| Error::at(folder)(cause.into()))?;
-        disk.sync(entry.path())?;
+        disk.sync_expendable(entry.path())?;
         if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(folder)) {
             digests.push(digest(folder, &name.to_string_lossy()).map_err(Error::at(entry.path()))?);
         }
     }
-    disk.sync(&disk.folder.trees())?;
+    disk.sync_expendable(&disk.folder.trees())?;
     Ok(digests)
 }
 

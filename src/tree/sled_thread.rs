@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,18 @@ const CHUNK: usize = 32_768;
 
 /// A key and its value, or `None` to remove it.
 pub(super) type Write = (Vec<u8>, Option<Vec<u8>>);
-type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+pub(super) type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+
+/// Whether sled can be used in this process. It starts its pool of threads once, so a child that is
+/// forked after that has the pool without the threads, and would wait on it for ever.
+pub(super) fn can_run() -> bool {
+    static FIRST_USER: AtomicU32 = AtomicU32::new(0);
+    let own = std::process::id();
+    FIRST_USER
+        .compare_exchange(0, own, Ordering::Relaxed, Ordering::Relaxed)
+        .err()
+        .is_none_or(|first| first == own)
+}
 
 enum Request {
     Read(String),
@@ -147,6 +159,7 @@ fn write(db: &sled::Db, keyspace: &str, writes: Vec<Write>) -> sled::Result<()> 
 }
 
 /// sled's background threads go on writing for a moment after it is dropped; its lock outlasts them.
+/// A shared lock waits for it just as well, and NFS grants no other on a file that is open to read.
 fn released(folder: &Path) -> sled::Result<()> {
-    Ok(File::open(folder.join("db"))?.lock()?)
+    Ok(File::open(folder.join("db"))?.lock_shared()?)
 }

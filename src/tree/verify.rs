@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::checkpoint::Lines;
 use super::points::Space;
-use super::sled_thread::SledThread;
+use super::sled_thread::{self, SledThread};
 use super::{Checkpoint, Keyspace, insert, sled_folder};
 use crate::error::{Error, Result};
 use crate::kernel::Measure;
@@ -65,6 +65,13 @@ fn verify_index(lines: Lines) -> Result<()> {
 /// Checks that sled holds just the checkpoint's lines. Opening sled writes, so this opens a copy.
 pub(crate) fn verify_keyspaces(folder: &Folder, view: &View, checkpoint: &Checkpoint) -> Result<()> {
     check_files(folder, checkpoint)?;
+    if checkpoint.meta.sled_files.is_empty() {
+        return Ok(());
+    }
+    if !sled_thread::can_run() {
+        tracing::warn!("sled cannot run in a forked process, so only the checksums of its files are checked");
+        return Ok(());
+    }
     let (source, copy) = (
         folder.tree(checkpoint.entry.number),
         tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?,
@@ -75,8 +82,7 @@ pub(crate) fn verify_keyspaces(folder: &Folder, view: &View, checkpoint: &Checkp
         let name = keyspace.name(view.schema());
         let differs =
             || Error::damaged(&source, format_args!("its keyspace {name} differs from the checkpoint"));
-        insert::read(&mut sled, &name, checkpoint.lines(keyspace))
-            .map_err(|cause| cause.unwrap_or_else(differs))?;
+        insert::decode(sled.read(name.clone())?, checkpoint.lines(keyspace))?.ok_or_else(differs)?;
     }
     sled.close()
 }

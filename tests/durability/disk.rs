@@ -52,6 +52,10 @@ pub struct State {
     pub breakdown: Option<Breakdown>,
     /// The operations that were made to fail.
     pub failed: usize,
+    /// The first sync among them.
+    pub failed_sync: Option<Synced>,
+    /// Whether the next checkpoint to be created panics.
+    pub panics: bool,
     pub skipped: Option<Synced>,
     pub sync_time: Duration,
     pub syncs: Vec<Synced>,
@@ -114,6 +118,8 @@ impl TestDisk {
 
 impl FileSystem for TestDisk {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>> {
+        let is_checkpoint = self.state().classify(path) == Synced::Checkpoint;
+        assert!(!(is_checkpoint && std::mem::take(&mut self.state().panics)), "a bug in a job");
         self.state().attempt(Operation::Write)?;
         Ok(Box::new(TestFile { disk: self.clone(), path: path.to_owned(), file: File::create(path)? }))
     }
@@ -130,7 +136,7 @@ impl FileSystem for TestDisk {
         state.note_moment();
         let synced = state.classify(path);
         state.syncs.push(synced);
-        state.attempt(Operation::Sync)?;
+        state.attempt(Operation::Sync).inspect_err(|_| _ = state.failed_sync.get_or_insert(synced))?;
         let skip = state.skipped == Some(synced);
         state.ledger.iter_mut().filter(|_| !skip).for_each(|ledger| ledger.sync(path));
         Ok(())

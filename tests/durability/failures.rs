@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use quipdb::Error;
 
-use crate::disk::{Breakdown, Operation, Survivors, TestDisk};
+use crate::disk::{Breakdown, Operation, Survivors, Synced, TestDisk};
 use crate::fixture::{self, Model, commit_churn, options_on, schema, stored};
 use crate::scenario::{Run, Scenario};
 use crate::support::{entry, seeds};
@@ -37,10 +37,16 @@ fn check_errors(scenario: Scenario, run: &Run, operation: Operation) {
         let named = matches!(error, Error::Io { path, .. } if path.starts_with(&root));
         assert!((named || matches!(error, Error::MustReopen(_))) && error.to_string().contains("broke down"));
     }
+    let in_sled = matches!(
+        run.disk.state().failed_sync,
+        Some(Synced::SledFile | Synced::SledFileNames | Synced::SledFolderName)
+    );
     match operation {
         Operation::Remove => assert!(run.errors.is_empty(), "a file that stays only takes space"),
         // The merge that follows a commit cannot undo it, so a write that fails there is only logged.
         Operation::Write if scenario == Scenario::Creation => {}
+        // sled is refilled later.
+        Operation::Sync if in_sled => {}
         _ => assert!(!run.errors.is_empty(), "the failure went unreported"),
     }
 }
@@ -84,8 +90,8 @@ fn a_commit_after_a_failed_sync_and_a_reopening_survives_a_power_cut() {
 
 #[test]
 fn a_writer_whose_sync_failed_refuses_writes_but_still_reads() {
-    // A commit has four syncs; the later ones are those of the compaction.
-    for after in 0..8 {
+    // A commit has four syncs; the next two are those of the compaction's segment.
+    for after in 0..6 {
         let (folder, disk, rng) = (tempfile::tempdir().unwrap(), TestDisk::default(), &mut Rng::with_seed(0));
         let (db, mut model) = (options_on(&disk).schema(schema()).open(&folder).unwrap(), Model::new());
         commit_churn(&db, &mut model, rng, 10);

@@ -92,9 +92,12 @@ pub fn assert_sound(path: impl AsRef<Path>) {
 pub fn assert_tidy(path: &Path) {
     let stats = Snapshot::open(path).unwrap().stats().unwrap();
     let count = |folder: &str| fs::read_dir(path.join(folder)).unwrap().count();
-    let trees = usize::from(stats.checkpoint_bytes > 0);
+    let lines = usize::from(stats.checkpoint_bytes > 0);
     let checkpoints = count("") - 4 - usize::from(path.join("MANIFEST.new").exists());
-    assert_eq!((count("segments"), count("tree"), checkpoints), (stats.segments, trees, trees));
+    assert_eq!(
+        (count("segments"), count("tree"), checkpoints),
+        (stats.segments, usize::from(stats.sled_bytes > 0), lines)
+    );
 }
 
 /// What is in a folder, by relative path: a file's bytes, or `None` for a folder.

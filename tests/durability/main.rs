@@ -8,12 +8,14 @@ mod fixture;
 mod format;
 mod fuzz;
 mod golden;
+mod lock;
 mod maintenance;
 mod model;
 mod power;
 mod reader;
 mod salvage;
 mod scenario;
+mod sled_faults;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -149,3 +149,18 @@ fn neither_commits_nor_a_drop_wait_for_sled() {
     fixture::options().open(&folder).unwrap().close().unwrap();
     assert_sound(&folder);
 }
+
+#[test]
+fn the_background_carries_on_after_a_panic() {
+    let (folder, disk, rng) = (tempfile::tempdir().unwrap(), TestDisk::default(), &mut Rng::with_seed(0));
+    let db = fixture::options_on(&disk).schema(schema()).background(true).open(&folder).unwrap();
+    disk.state().panics = true;
+    let mut model = Model::new();
+    commit_churn(&db, &mut model, rng, 100);
+    wait_for(&db, |_| !disk.state().panics);
+    // A success ends the task's rest.
+    db.compact().unwrap();
+    commit_churn(&db, &mut model, rng, 200);
+    wait_for(&db, |stats| stats.unindexed == 0);
+    assert_eq!(stored(&folder), model);
+}

@@ -246,3 +246,82 @@ fn each_row_and_a_lone_descriptor_are_queries() {
     assert_eq!([nearest(Rows::new(lone)), nearest(Rows::new(lone.flatten().view()))], [["2"], ["2"]]);
     assert_refused(Rows::new(lone.t()).unwrap().queries(db.schema().default_feature()), "shape (9, 21)");
 }
+
+#[test]
+fn an_array_that_is_rewritten_while_it_is_open_is_an_error() {
+    let folder = tempdir().unwrap();
+    let (array, list) = (folder.path().join("a.npy"), folder.path().join("keys"));
+    ndarray_npy::write_npy(&array, &bytes(500, 0)).unwrap();
+    fs::write(&list, (0..500).map(|row| format!("key {row:20}\n")).collect::<String>()).unwrap();
+    let import = Import::new(Rows::open(&array).unwrap()).keys(KeyList::open(&list).unwrap());
+    fs::write(&list, "").unwrap();
+    assert_eq!(created(&import).unwrap().0.snapshot().len(), 500);
+    fs::write(&array, "").unwrap();
+    assert_refused(created(&import), "changed while it was being read");
+}
+
+#[test]
+fn a_file_of_many_windows_reads_the_same_in_either_order() {
+    let (folder, array) = (tempdir().unwrap(), bytes(7000, 1));
+    let mut fortran = Array3::<u16>::zeros(array.raw_dim().f());
+    fortran.assign(&array.mapv(u16::from));
+    ndarray_npy::write_npy(folder.path().join("c"), &array).unwrap();
+    ndarray_npy::write_npy(folder.path().join("f"), &fortran).unwrap();
+    let expected = stored(Rows::new(array.view())).unwrap();
+    ["c", "f"]
+        .iter()
+        .for_each(|name| assert!(stored(Rows::open(folder.path().join(name))).unwrap() == expected));
+}
+
+#[test]
+fn an_import_without_keys_that_was_cut_short_is_completed_and_not_doubled() {
+    // Just over one batch.
+    const ROWS: usize = 200_000;
+    let (folder, mut rng) = (tempdir().unwrap(), fastrand::Rng::with_seed(0));
+    let arrays = [ROWS, 3].map(|rows| Array::from_shape_simple_fn((rows, 1), || rng.u8(..)));
+    let [long, short] =
+        arrays.each_ref().map(|array| Import::new(Rows::new(array.view()).unwrap()).feature("f"));
+    let open = |name| {
+        Options::new()
+            .schema(long.schema().unwrap())
+            .background(false)
+            .open(folder.path().join(name))
+            .unwrap()
+    };
+    let db = open("db");
+    assert!(db.import_until(&long, || !db.snapshot().is_empty()).is_err());
+    let first = db.snapshot().len();
+    drop(db);
+
+    let db = open("db");
+    assert_eq!(counts(db.import(&short).unwrap()), "3 added");
+    assert_eq!(counts(db.import(&long).unwrap()), format!("{} added, {first} unchanged", ROWS - first));
+    let last = db.snapshot().get((ROWS + 2).to_string()).unwrap().unwrap();
+    assert_eq!(
+        (db.snapshot().len(), last.descriptor.get("f")),
+        (ROWS + 3, Some(&[arrays[0][[ROWS - 1, 0]]][..]))
+    );
+
+    // A copy made now is what a kill before the close leaves.
+    let copied = std::process::Command::new("cp").args(["-r", "db", "killed"]).current_dir(&folder).status();
+    assert!(copied.unwrap().success());
+    assert_eq!(counts(open("killed").import(&long).unwrap()), format!("{ROWS} unchanged"));
+
+    // One that was seen to succeed is not in doubt, so its rows can be added again.
+    assert_eq!([(); 2].map(|()| counts(db.import(&short).unwrap())), ["3 added"; 2]);
+    drop(db);
+    assert_eq!(counts(open("db").import(&short).unwrap()), "3 added");
+}
+
+#[test]
+fn imports_from_the_pool_s_own_threads_get_numbers_of_their_own() {
+    use rayon::prelude::*;
+    let array = bytes(6000, 2).mapv(f32::from);
+    let (import, folder) = (Import::new(Rows::new(array.view()).unwrap()), tempdir().unwrap());
+    let db = Options::new().schema(import.schema().unwrap()).background(false).open(&folder).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    pool.install(|| {
+        (0..12).into_par_iter().for_each(|_| assert_eq!(db.import(&import).unwrap().added, 6000))
+    });
+    assert_eq!(db.snapshot().len(), 72_000);
+}

@@ -1,0 +1,68 @@
+//! A writer whose lock or folder is taken from under it.
+
+use std::fs;
+
+use fastrand::Rng;
+use quipdb::{Error, testing};
+
+use crate::fixture::{Image, Model, assert_sound, churn, commit_churn, create, options, stored};
+
+#[track_caller]
+fn assert_stopped(outcome: quipdb::Result<()>) {
+    let error = outcome.unwrap_err();
+    assert!(error.to_string().contains("deleted, moved or replaced"), "{error}");
+}
+
+#[test]
+fn deleting_the_lock_lets_no_second_writer_in_and_stops_the_first() {
+    let (folder, mut model, rng) = (tempfile::tempdir().unwrap(), Model::new(), &mut Rng::with_seed(0));
+    let db = create(&folder);
+    commit_churn(&db, &mut model, rng, 12);
+    fs::remove_file(folder.path().join("LOCK")).unwrap();
+    assert!(matches!(options().open(&folder), Err(Error::Locked(_))));
+    churn(&db, &mut model.clone(), rng, 5).unwrap();
+    assert_stopped(db.commit());
+    drop(db);
+    commit_churn(&create(&folder), &mut model, rng, 5);
+    assert_eq!(stored(&folder), model);
+}
+
+#[test]
+fn a_writer_never_touches_the_database_that_took_its_folder_s_place() {
+    // The folder is replaced before a commit, or at each chance in a re-clustering.
+    for chance in 0.. {
+        let (home, rng) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(chance));
+        let path = home.path().join("db");
+        let old = create(&path);
+        commit_churn(&old, &mut Model::new(), rng, 50);
+        let (calls, replaced) = (parking_lot::Mutex::new(0), std::sync::OnceLock::new());
+        let replace = || {
+            fs::rename(&path, home.path().join("aside")).unwrap();
+            let (new, mut model) = (create(&path), Model::new());
+            (0..3).for_each(|seed| commit_churn(&new, &mut model, &mut Rng::with_seed(seed), 5));
+            (model, Image::of(path.join("segments")))
+        };
+        if chance == 0 {
+            replaced.get_or_init(replace);
+            churn(&old, &mut Model::new(), rng, 1).unwrap();
+            assert_stopped(old.commit());
+        } else {
+            let outcome = testing::recluster(&old, &|| {
+                let mut calls = calls.lock();
+                *calls += 1;
+                if *calls == chance {
+                    replaced.get_or_init(replace);
+                }
+                Ok(())
+            });
+            if replaced.get().is_none() {
+                return assert!(chance > 3);
+            }
+            assert_stopped(outcome);
+        }
+        drop(old);
+        let (model, segments) = replaced.get().unwrap();
+        assert!(stored(&path) == *model && Image::of(path.join("segments")) == *segments, "chance {chance}");
+        assert_sound(&path);
+    }
+}
