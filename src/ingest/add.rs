@@ -8,7 +8,7 @@ use super::run::{Reach, Run};
 use super::walk::{Start, walk};
 use super::{AddOptions, Reading};
 use crate::database::Database;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::model::{Key, Tally};
 
 impl Database {
@@ -34,7 +34,7 @@ impl Database {
     ///
     /// # Errors
     /// Before any change, [`Error::Io`](crate::Error::Io) if a path is missing and
-    /// [`Error::Invalid`](crate::Error::Invalid) for a malformed glob. Later,
+    /// [`Error::Invalid`](crate::Error::Invalid) for a malformed glob or `force` without `prune`. Later,
     /// [`Error::Interrupted`](crate::Error::Interrupted) if the observer stops it, and those of
     /// [`Database::commit`].
     pub fn add(
@@ -86,6 +86,7 @@ impl Database {
 
 impl Run<'_> {
     fn begin(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Vec<Key>> {
+        require!(self.prunes() || !self.reporter.options.force, "force goes with prune");
         let rules = Rules::new(self.reporter.options, Some(self.database.path()))?;
         let listing = walk(Start::named(paths, &rules)?, &rules, &mut self.reporter)?;
         let (unread, places) = self.prepare(listing, Reach::Everywhere)?;

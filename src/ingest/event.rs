@@ -1,5 +1,6 @@
 //! What a run tells its observer.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -12,6 +13,8 @@ use crate::model::{Key, Tally};
 
 /// The least time between two reports of progress.
 const PULSE: Duration = Duration::from_millis(40);
+/// The most extensions that one line names.
+const MOST_NAMED: usize = 5;
 
 /// One step of an `add` or a `watch`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +61,27 @@ pub enum Problem {
     },
     /// How many pictures there were of each format that this build does not read.
     Unsupported(BTreeMap<String, usize>),
+    /// How many files of each extension were passed over as no pictures. It is told only if there are
+    /// archives among them, or a folder that was given holds nothing else.
+    NotPictures(BTreeMap<String, usize>),
+    /// Links were not followed, because the run is [confined](AddOptions::confined).
+    LinksOut {
+        /// How many.
+        links: usize,
+        /// Where one of them leads.
+        target: Key,
+    },
+    /// New files have the names and content of records whose own files are gone. They may be a backup
+    /// of a drive that is away, so both records stay until
+    /// [`Database::rename_prefix`](crate::Database::rename_prefix) merges them.
+    Stranded {
+        /// Where the files were.
+        old: Key,
+        /// Where their copies are.
+        new: Key,
+        /// How many.
+        records: usize,
+    },
     /// This many files failed in earlier runs and have not changed.
     /// [`Snapshot::failures`](crate::Snapshot::failures) lists them.
     FailedBefore(usize),
@@ -81,6 +105,23 @@ impl fmt::Display for Problem {
             Problem::Unsupported(formats) => {
                 let each = formats.iter().map(|(format, count)| format!("{count} {format}")).join(", ");
                 write!(f, "skipped {} in unsupported formats: {each}", files(formats.values().sum()))
+            }
+            Problem::NotPictures(extensions) => {
+                let commonest =
+                    extensions.iter().sorted_by_key(|(_, count)| Reverse(**count)).take(MOST_NAMED);
+                let each = commonest.map(|(extension, count)| format!("{count} {}", Key::from(&**extension)));
+                let more = (extensions.len() > MOST_NAMED).then(|| "others".to_owned());
+                let all = files(extensions.values().sum());
+                write!(f, "skipped {all} with no picture format: {}", each.chain(more).format(", "))
+            }
+            Problem::LinksOut { links: 1, target } => {
+                write!(f, "skipped a link that leads outside, to {target}")
+            }
+            Problem::LinksOut { links, target } => {
+                write!(f, "skipped {links} links that lead outside, as to {target}")
+            }
+            Problem::Stranded { old, new, records } => {
+                write!(f, "{old}: {} gone, with copies in {new}, and the old records stay", files(*records))
             }
             Problem::FailedBefore(count) => write!(f, "skipped {} that failed before", files(*count)),
             Problem::Kept { root, missing, records } => write!(

@@ -1,18 +1,16 @@
 //! One feature of every record as an array.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ndarray::Array3;
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
-use tempfile::TempPath;
 
 use super::lists;
+use super::output::Output;
 use super::paths::resolve;
 use crate::database::Snapshot;
-use crate::error::{Error, Result, invalid, require};
+use crate::error::{Result, invalid, require};
 use crate::model::{FeatureSpec, Key};
 
 impl Snapshot {
@@ -20,7 +18,8 @@ impl Snapshot {
     /// of floats, [`FeatureSpec::dequantise`] gives the number that a byte stands for.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if there is no such feature, and [`Error::Damaged`].
+    /// [`Error::Invalid`](crate::Error::Invalid) if there is no such feature, and
+    /// [`Error::Damaged`](crate::Error::Damaged).
     pub fn export(&self, feature: &str) -> Result<(Vec<Key>, Array3<u8>)> {
         let spec = self.schema().feature(feature)?;
         let (mut keys, mut bytes) =
@@ -38,8 +37,11 @@ impl Snapshot {
     /// import reads back exactly. A feature of floats is written as floats. Files that exist are
     /// replaced only once the new ones are complete. Returns the number of rows.
     ///
+    /// The path `-` is standard output. That, a pipe, a device, and an open file named as in `/dev/stdout`
+    /// are added to, and never replaced.
+    ///
     /// # Errors
-    /// As [`Snapshot::export`], and [`Error::Io`].
+    /// As [`Snapshot::export`], and [`Error::Io`](crate::Error::Io).
     pub fn export_files(
         &self,
         feature: &str,
@@ -47,13 +49,10 @@ impl Snapshot {
         keys: impl AsRef<Path>,
     ) -> Result<usize> {
         let spec = self.schema().feature(feature)?;
-        let paths = [resolve(array.as_ref())?, resolve(keys.as_ref())?];
-        require!(paths[0] != paths[1], "the array and the keys cannot both be written to {:?}", paths[0]);
         let folder = resolve(self.path())?;
-        for path in &paths {
-            require!(!path.starts_with(&folder), "{path:?} is inside the database's folder");
-        }
-        let (mut array, mut keys) = (Output::create(array.as_ref())?, Output::create(keys.as_ref())?);
+        let (mut array, mut keys) =
+            (Output::create(array.as_ref(), &folder)?, Output::create(keys.as_ref(), &folder)?);
+        require!(!array.is_same(&keys), "the array and the keys cannot both be written to {:?}", array.path);
         let shape = vec![self.len(), spec.nodes().count(), spec.dims()];
         let survives_f32 =
             |byte: u8| spec.quantise(f64::from(spec.dequantise(byte) as f32)).ok() == Some(byte);
@@ -96,43 +95,4 @@ fn table<T: WritableElement>(
         bytes
     };
     Ok((header.to_bytes().map_err(|cause| invalid!("{cause}"))?, (0..=255).map(number).collect()))
-}
-
-/// A file that takes the place of its path when it is complete. A pipe or device is written directly.
-struct Output {
-    path: PathBuf,
-    file: BufWriter<File>,
-    draft: Option<TempPath>,
-}
-
-impl Output {
-    fn create(typed: &Path) -> Result<Output> {
-        let existing = fs::metadata(typed).ok();
-        let (path, file, draft) = if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            (typed.to_owned(), File::create(typed).map_err(Error::at(typed))?, None)
-        } else {
-            let path = resolve(typed)?;
-            let draft = tempfile::Builder::new()
-                .make_in(path.parent().unwrap_or(&path), |draft| File::create_new(draft));
-            let (file, draft) = draft.map_err(Error::at(typed))?.into_parts();
-            if let Some(existing) = existing {
-                file.set_permissions(existing.permissions()).map_err(Error::at(typed))?;
-            }
-            (path, file, Some(draft))
-        };
-        Ok(Output { path, file: BufWriter::with_capacity(1 << 18, file), draft })
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.write_all(bytes).map_err(Error::at(&self.path))
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        self.file.flush().map_err(Error::at(&self.path))
-    }
-
-    fn publish(self) -> Result<()> {
-        let Some(draft) = self.draft else { return Ok(()) };
-        draft.persist(&self.path).map_err(|failure| Error::at(&self.path)(failure.error))
-    }
 }

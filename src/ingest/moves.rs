@@ -11,6 +11,8 @@ use super::event::Event;
 use super::paths::as_path;
 use super::reading::digest;
 use super::run::Run;
+use super::spelling::Spellings;
+use super::stranded::stranded;
 use super::survey::{Place, Unseen};
 use super::walk::{Found, Listing};
 use super::workers;
@@ -29,7 +31,8 @@ enum Trace {
     /// The file is missing. Any file under `reach` may be it, since what is left shows that its drive
     /// is there: the empty path if other recorded files are still in place, or else the place walked.
     Missing { device: u64, reach: Option<PathBuf> },
-    /// Another known file has taken its path, as when a series is renumbered.
+    /// Another known file has taken its path, as when a series is renumbered, or its name has
+    /// changed only in case.
     Displaced,
 }
 
@@ -50,7 +53,7 @@ fn has_witness(snapshot: &Snapshot, folder: &Path) -> Result<bool> {
     for record in snapshot.list(Some(&Prefix::path(folder)?)) {
         let record = record?;
         let now = fs::metadata(as_path(&record.key)).ok().map(|metadata| FileStamp::of(&metadata));
-        if record.file.zip(now).is_some_and(|(then, now)| then.is_unchanged(&now)) {
+        if record.file.zip(now).is_some_and(|(then, now)| then.seems_unchanged(&now)) {
             return Ok(true);
         }
     }
@@ -95,12 +98,16 @@ impl Run<'_> {
             .flat_map(|place| place.unseen.iter().map(|record| (record, Some(as_path(&place.path)))));
         let (snapshot, mut absences, mut reaches) =
             (self.database.snapshot(), Absences::default(), HashMap::new());
-        let mut sources = Vec::new();
+        let (mut sources, mut spellings) = (Vec::new(), Spellings::default());
         for (Unseen { key, stamp }, place) in unseen.chain(elsewhere.iter().map(|record| (record, None))) {
-            let Some(absence) = sizes.contains(&stamp.bytes).then(|| absences.of(as_path(key))).flatten()
-            else {
+            if !sizes.contains(&stamp.bytes) {
                 continue;
-            };
+            }
+            if spellings.respelt(as_path(key)).is_some() {
+                sources.push(Source { key: key.clone(), stamp: *stamp, trace: Trace::Displaced });
+                continue;
+            }
+            let Some(absence) = absences.of(as_path(key)) else { continue };
             let Some(around) = place.or(as_path(key).parent()) else { continue };
             let reach = match reaches.entry((around, place.is_some())) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -140,10 +147,42 @@ impl Run<'_> {
         pairs.pair_by(|_, _| ());
         let left: HashSet<_> = pairs.moves.iter().map(|(from, _)| from.clone()).collect();
         places.iter_mut().for_each(|place| place.unseen.retain(|record| !left.contains(&record.key)));
+        stranded(pairs.doubtful()).into_iter().try_for_each(|problem| self.reporter.problem(problem))?;
         unknown.extend(pairs.arrivals);
         unknown.extend(self.relocate(pairs.moves)?);
+        self.respell(places, &mut spellings)?;
         unknown.sort_unstable_by(|a, b| a.key.cmp(&b.key));
         Ok(unknown)
+    }
+
+    /// Leaves one record, under the listed name, of each file that is recorded in another case too.
+    /// Two with different values both stay, since a value cannot be made again.
+    fn respell(&mut self, places: &mut [Place], spellings: &mut Spellings) -> Result<()> {
+        for place in places {
+            for record in std::mem::take(&mut place.unseen) {
+                let listed = spellings.respelt(as_path(&record.key)).filter(|listed| listed.is_file());
+                let Some(listed) = listed.map(Key::from) else {
+                    place.unseen.push(record);
+                    continue;
+                };
+                self.database.edit(|draft| {
+                    let Some(mut entry) = draft.get(record.key.as_bytes())? else { return Ok(()) };
+                    if let Some(mut known) = draft.get(listed.as_bytes())? {
+                        match (&known.record.value, entry.record.value) {
+                            (Some(own), Some(other)) if *own != other => return Ok(()),
+                            (_, value) => known.record.value = known.record.value.or(value),
+                        }
+                        entry = known;
+                        self.uncommitted.removed += 1;
+                    }
+                    entry.record.key = listed;
+                    draft.delete(record.key);
+                    draft.put(entry);
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Restamps the files that still hold what their records describe, and returns the others with
@@ -160,6 +199,14 @@ impl Run<'_> {
                     let mut file = files[position].clone();
                     file.stamp.digest = digest.unwrap_or_default();
                     match file.recorded {
+                        Some(recorded)
+                            if Some(recorded.digest) == digest
+                                && recorded.device == file.stamp.device
+                                && recorded.is_renumbered(&file.stamp) =>
+                        {
+                            // The next mount would undo a new stamp.
+                            self.uncommitted.unchanged += 1;
+                        }
                         Some(recorded) if Some(recorded.digest) == digest => {
                             self.restamp(&file.key, file.stamp)?
                         }
@@ -215,6 +262,20 @@ struct Pairs {
 }
 
 impl Pairs {
+    /// The old and new paths of the files that would be moves, if their old drive were known to be there.
+    fn doubtful(&self) -> impl Iterator<Item = (&Path, &Path)> {
+        let missing = self.sources.iter().filter(|source| matches!(source.trace, Trace::Missing { .. }));
+        let mut old: HashMap<_, Vec<_>> = HashMap::new();
+        for source in missing.rev() {
+            let path = as_path(&source.key);
+            old.entry((source.stamp.digest, path.file_name())).or_default().push(path);
+        }
+        self.arrivals.iter().filter_map(move |file| {
+            let new = as_path(&file.key);
+            Some((old.get_mut(&(file.stamp.digest, new.file_name()))?.pop()?, new))
+        })
+    }
+
     /// Pairs those with the same content and the same `mark`.
     fn pair_by<M: Hash + Eq>(&mut self, mark: impl Fn(&Key, &FileStamp) -> M) {
         let mut groups: HashMap<_, Vec<Source>> = HashMap::new();

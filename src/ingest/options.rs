@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 use super::Event;
 
+/// More would only take memory, and starting them takes long.
+pub(super) const MAX_THREADS: usize = 1024;
+
 type Observer = dyn Fn(Event) -> ControlFlow<()> + Send + Sync;
 
 /// Settings for [`Database::add`](crate::Database::add) and [`Database::watch`](crate::Database::watch).
@@ -17,6 +20,7 @@ pub struct AddOptions {
     pub(super) force: bool,
     pub(super) retry: bool,
     pub(super) hidden: bool,
+    pub(super) confined: bool,
     pub(super) excludes: Vec<String>,
     pub(super) max_megapixels: Option<u32>,
     pub(super) threads: Option<NonZero<usize>>,
@@ -34,7 +38,8 @@ impl AddOptions {
         AddOptions { prune, ..self }
     }
 
-    /// Whether to forget them even if their drive seems to be unplugged or swapped.
+    /// Whether to forget them even if their drive seems to be unplugged or swapped. `add` refuses
+    /// this unless it prunes.
     pub fn force(self, force: bool) -> AddOptions {
         AddOptions { force, ..self }
     }
@@ -49,6 +54,11 @@ impl AddOptions {
         AddOptions { hidden, ..self }
     }
 
+    /// Whether to stay inside the folders given, and pass over the links that lead out of them.
+    pub fn confined(self, confined: bool) -> AddOptions {
+        AddOptions { confined, ..self }
+    }
+
     /// Passes over the files and folders whose name, or the end of whose path, matches this glob.
     pub fn exclude(mut self, glob: impl Into<String>) -> AddOptions {
         self.excludes.push(glob.into());
@@ -60,7 +70,8 @@ impl AddOptions {
         AddOptions { max_megapixels: Some(max_megapixels), ..self }
     }
 
-    /// Reads this many files at a time. The default, and 0, is the size of the current rayon pool.
+    /// Reads this many files at a time, up to 1,024. The default, and 0, is the size of the current
+    /// rayon pool.
     pub fn threads(self, threads: usize) -> AddOptions {
         AddOptions { threads: NonZero::new(threads), ..self }
     }

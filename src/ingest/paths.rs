@@ -5,12 +5,21 @@ use std::path::{self, Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use super::spelling::Spellings;
 use crate::database::Snapshot;
 use crate::error::{Error, Result, require};
 use crate::model::{Key, Prefix};
 
-/// The absolute path with no links or dots. The part of it that does not exist is taken as written.
+/// The absolute path with no links or dots, in the case that its folders list. The part of it that
+/// does not exist is taken as written.
 pub(super) fn resolve(path: &Path) -> Result<PathBuf> {
+    let path = without_links(path)?;
+    // Where nearly every drive ignores case, the system has respelt it, and has listed no folder for that.
+    Ok(if cfg!(any(target_os = "macos", windows)) { path } else { Spellings::default().listed(&path) })
+}
+
+/// As [`resolve`], for a path whose case is known to be right.
+pub(super) fn without_links(path: &Path) -> Result<PathBuf> {
     require!(!path.as_os_str().is_empty(), "the path is empty");
     if let Ok(real) = fs::canonicalize(path) {
         return Ok(real);

@@ -1,20 +1,19 @@
 //! What is in some folders now, for those who only read.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::AddOptions;
-use super::event::Reporter;
-
-use super::reading::sniff;
+use super::event::{Problem, Reporter};
+use super::paths::as_path;
+use super::reading::{Outcome, digest, sniff};
 use super::rules::Rules;
+use super::survey::survey;
 use super::walk::{Listing, Start, walk};
 use crate::database::Snapshot;
 use crate::describe::Kind;
 use crate::error::Result;
 use crate::model::{Key, Prefix};
-
-/// Longer than any key, so that it covers none.
-const NO_KEY: [u8; 1 << 13] = [0; _];
 
 fn list(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -41,7 +40,10 @@ pub fn find_pictures(
 impl Snapshot {
     /// Prefixes that cover just the records of the files that are in these folders now and have not
     /// changed, and that are under one of `within`, if any are given. There is always at least one,
-    /// since a search with none looks at everything. It walks the folders and opens no file.
+    /// since a search with none looks at everything.
+    ///
+    /// It walks the folders, and follows no link out of them. It opens only the files that have their
+    /// recorded length but another stamp, to compare their content.
     ///
     /// # Errors
     /// As [`Database::add`](crate::Database::add) before any change, and [`Error::Damaged`](crate::Error::Damaged).
@@ -51,15 +53,14 @@ impl Snapshot {
         within: &[Prefix],
         options: &AddOptions,
     ) -> Result<Vec<Prefix>> {
-        let listing = list(paths, options, Some(self.path()))?;
+        let listing = self.surveyed(paths, options)?;
         let mut prefixes = Vec::new();
         for place in &listing.places {
             let whole = Prefix::path(place.as_path())?;
             let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
             for record in self.list(Some(&whole)) {
                 let record = record?;
-                let stamps = record.file.zip(listing.file(&record.key));
-                let is_wanted = stamps.is_some_and(|(recorded, file)| recorded.is_unchanged(&file.stamp))
+                let is_wanted = listing.file(&record.key).is_some_and(|file| file.is_current)
                     && (within.is_empty() || within.iter().any(|prefix| prefix.covers(&record.key)));
                 if is_wanted { &mut wanted } else { &mut unwanted }.push(record.key);
             }
@@ -67,17 +68,88 @@ impl Snapshot {
                 prefixes.push(whole);
                 continue;
             }
-            for key in &wanted {
-                if prefixes.last().is_none_or(|last| !last.covers(key)) {
-                    prefixes.push(shortest_prefix(key, whole.parts().1.len(), &unwanted)?);
-                }
-            }
+            cover(&wanted, whole.parts().1.len(), &unwanted, &mut prefixes)?;
         }
-        if prefixes.is_empty() {
-            prefixes.push(Prefix::bytes(&NO_KEY[..])?);
-        }
-        Ok(prefixes)
+        Ok(at_least_one(prefixes))
     }
+
+    /// A picture in these folders that [`Snapshot::present`] leaves out and that `add` would index.
+    /// The files that it finds unreadable on the way go to the observer.
+    ///
+    /// # Errors
+    /// As [`Snapshot::present`].
+    pub fn first_unindexed(
+        &self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: &AddOptions,
+    ) -> Result<Option<Key>> {
+        let (listing, reporter) = (self.surveyed(paths, options)?, Reporter::new(options));
+        let failures: HashMap<_, _> = self.failures()?.into_iter().collect();
+        for file in listing.files.into_iter().filter(|file| !file.is_current) {
+            let has_failed =
+                failures.get(&file.key).is_some_and(|failure| failure.file.seems_unchanged(&file.stamp));
+            if has_failed || !matches!(sniff(&file), Ok(Kind::Readable)) {
+                continue;
+            }
+            let cause = match self.describer().read_key(file.key.clone(), options).outcome {
+                Outcome::Described { .. } => return Ok(Some(file.key)),
+                Outcome::Damaged(failure) => failure.problem,
+                Outcome::Refused(cause) => cause,
+                Outcome::Unsupported(_) | Outcome::Vanished => continue,
+            };
+            reporter.problem(Problem::Unreadable { key: file.key, cause })?;
+        }
+        Ok(None)
+    }
+
+    /// As [`Snapshot::present`], for the keys that no exclude of `options` matches, at their own
+    /// name or at any folder above. It looks at no file.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) for a malformed glob, and
+    /// [`Error::Damaged`](crate::Error::Damaged).
+    pub fn not_excluded(&self, within: &[Prefix], options: &AddOptions) -> Result<Vec<Prefix>> {
+        let (rules, mut wanted, mut unwanted) = (Rules::new(options, None)?, Vec::new(), Vec::new());
+        for record in self.list(None) {
+            let key = record?.key;
+            let is_within = within.is_empty() || within.iter().any(|prefix| prefix.covers(&key));
+            if is_within && !rules.excludes(as_path(&key)) { &mut wanted } else { &mut unwanted }.push(key);
+        }
+        let mut prefixes = Vec::new();
+        cover(&wanted, 1, &unwanted, &mut prefixes)?;
+        Ok(at_least_one(prefixes))
+    }
+
+    /// The files in these folders, each known to be current or not.
+    fn surveyed(
+        &self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        options: &AddOptions,
+    ) -> Result<Listing> {
+        let mut listing = list(paths, &options.clone().confined(true), Some(self.path()))?;
+        survey(&mut listing, self)?;
+        for file in listing.files.iter_mut().filter(|file| !file.is_current) {
+            let recorded =
+                file.recorded.filter(|recorded| recorded.bytes == file.stamp.bytes && recorded.bytes > 0);
+            file.is_current = recorded
+                .is_some_and(|recorded| digest(as_path(&file.key)).is_ok_and(|now| now == recorded.digest));
+        }
+        Ok(listing)
+    }
+}
+
+fn at_least_one(prefixes: Vec<Prefix>) -> Vec<Prefix> {
+    if prefixes.is_empty() { vec![Prefix::nothing()] } else { prefixes }
+}
+
+/// Adds prefixes, of at least `least` bytes, that cover the `wanted` keys and no `unwanted` one. Both ascend.
+fn cover(wanted: &[Key], least: usize, unwanted: &[Key], prefixes: &mut Vec<Prefix>) -> Result<()> {
+    for key in wanted {
+        if prefixes.last().is_none_or(|last| !last.covers(key)) {
+            prefixes.push(shortest_prefix(key, least, unwanted)?);
+        }
+    }
+    Ok(())
 }
 
 /// The shortest start of `key`, of at least `least` bytes, that covers none of the ascending `unwanted`.
@@ -88,5 +160,5 @@ fn shortest_prefix(key: &Key, least: usize, unwanted: &[Key]) -> Result<Prefix> 
     let shared =
         |other: &Key| key.as_bytes().iter().zip(other.as_bytes()).take_while(|(a, b)| a == b).count();
     let len = neighbours.map(|other| shared(other) + 1).fold(least, usize::max);
-    key.as_bytes().get(..len).map_or_else(|| Prefix::path(key), Prefix::bytes)
+    key.as_bytes().get(..len).map_or_else(|| Ok(Prefix::only(key)), Prefix::bytes)
 }

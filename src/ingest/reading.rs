@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::AddOptions;
-use super::paths::as_path;
+use super::paths::{as_path, without_links};
 use super::walk::{Found, is_absence};
 use crate::describe::{Describer, HEAD_BYTES, Kind, Picture, kind, lease_file};
 use crate::error::{Error, Result, invalid};
@@ -111,7 +111,7 @@ impl Describer {
     /// limit on megapixels counts. What goes wrong is part of the reading.
     pub fn read(&self, path: impl AsRef<Path>, options: &AddOptions) -> Reading {
         let path = path.as_ref();
-        self.read_key(Key::of_file(path).unwrap_or_else(|_| path.into()), options)
+        self.read_key(without_links(path).map_or_else(|_| path.into(), Key::from), options)
     }
 
     pub(super) fn read_key(&self, key: Key, options: &AddOptions) -> Reading {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet};
 
 use super::AddOptions;
+use super::options::MAX_THREADS;
 use super::paths::resolve;
 use crate::error::{Result, invalid, require};
 
@@ -41,6 +42,8 @@ pub(super) struct Rules {
 
 impl Rules {
     pub fn new(options: &AddOptions, database: Option<&Path>) -> Result<Rules> {
+        let threads = options.threads.map_or(0, usize::from);
+        require!(threads <= MAX_THREADS, "at most {MAX_THREADS} threads can read files, not {threads}");
         let (mut endings, mut wholes) = (Vec::new(), Vec::new());
         for typed in &options.excludes {
             let bad = |cause: globset::Error| invalid!("{typed:?} is not a valid glob: {}", cause.kind());
@@ -80,6 +83,11 @@ impl Rules {
     pub fn skip_named(&self, typed: &Path, resolved: &Path) -> bool {
         !self.endings.is_empty()
             && typed.ancestors().zip(resolved.ancestors()).any(|(ending, whole)| self.exclude(ending, whole))
+    }
+
+    /// Whether the caller's excludes match this path or a folder above it.
+    pub fn excludes(&self, path: &Path) -> bool {
+        self.skip_named(path, path)
     }
 
     fn exclude(&self, ending: &Path, whole: &Path) -> bool {

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::time::{Duration, Instant};
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::absence::Absences;
 use super::event::{Event, Problem, Reporter};
 use super::moves::records_elsewhere;
+use super::passed::not_pictures;
 use super::paths::as_path;
 use super::reading::{Outcome, Reading, sniff};
 use super::survey::{Place, survey};
@@ -22,6 +25,11 @@ const COMMIT_EVERY: Duration = Duration::from_secs(2);
 
 /// How many files a worker looks into at a time.
 const SNIFF_BATCH: usize = 64;
+
+/// What a failure has in place of its file's digest. Another release may read the file, so tries again.
+fn release_mark() -> [u8; 16] {
+    xxh3_128(concat!("quipdb ", env!("CARGO_PKG_VERSION")).as_bytes()).to_le_bytes()
+}
 
 /// Where the records of moved files are looked for.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +50,8 @@ pub(super) struct Run<'a> {
     committed_at: Instant,
     unsupported: BTreeMap<String, usize>,
     failed_before: usize,
+    /// The files that failed under another release. Another failure of theirs is no news.
+    second_chances: HashSet<Key>,
 }
 
 impl<'a> Run<'a> {
@@ -55,6 +65,7 @@ impl<'a> Run<'a> {
             committed_at: Instant::now(),
             unsupported: BTreeMap::new(),
             failed_before: 0,
+            second_chances: HashSet::new(),
         }
     }
 
@@ -70,28 +81,33 @@ impl<'a> Run<'a> {
         let mut places = survey(&mut listing, &snapshot)?;
         let mut failures = self.standing_failures(snapshot.failures()?, &listing)?;
         let mut changed = Vec::new();
-        for file in mem::take(&mut listing.files) {
+        for file in &listing.files {
             match (file.recorded, failures.remove(&file.key)) {
-                (Some(recorded), _) if file.is_current() && recorded.device == file.stamp.device => {
+                (Some(recorded), _) if file.is_current && recorded.device == file.stamp.device => {
                     self.uncommitted.unchanged += 1;
                 }
-                (Some(recorded), _) if file.is_current() => {
+                (Some(recorded), _) if file.is_current => {
                     self.restamp(&file.key, FileStamp { digest: recorded.digest, ..file.stamp })?;
                     self.advance(Event::Scanning { files: self.total.unchanged })?;
                 }
-                (_, Some(failure)) if !self.retries(&failure) => {
+                (_, Some(failure)) if !self.retries(&failure) && failure.file.digest == release_mark() => {
                     self.failed_before += 1;
                     self.prune_spoilt(&file.key)?;
                 }
                 (_, failure) => {
-                    if failure.is_some() {
+                    if let Some(failure) = failure {
+                        self.second_chances.extend((!self.retries(&failure)).then(|| file.key.clone()));
                         self.set_failure(file.key.clone(), None)?;
                     }
-                    changed.push(file);
+                    changed.push(file.clone());
                 }
             }
         }
-        let changed = self.pictures_among(changed)?;
+        let (changed, others) = self.pictures_among(changed)?;
+        if let Some(problem) = not_pictures(&listing, &others).filter(|_| reach == Reach::Everywhere) {
+            self.reporter.problem(problem)?;
+        }
+        listing.files = Vec::new();
         let far = changed.iter().filter(|_| reach == Reach::Everywhere);
         let sizes: HashSet<_> = far.map(|file| file.stamp.bytes).collect();
         let elsewhere = records_elsewhere(&snapshot, &listing, &sizes)?;
@@ -121,7 +137,7 @@ impl<'a> Run<'a> {
         let (mut standing, mut absences) = (BTreeMap::new(), Absences::default());
         for (key, failure) in all.into_iter().filter(|(key, _)| listing.covers(as_path(key))) {
             let lapsed = match listing.file(&key) {
-                Some(file) => !failure.file.is_unchanged(&file.stamp),
+                Some(file) => !failure.file.seems_unchanged(&file.stamp),
                 None => absences.of(as_path(&key)).is_some_and(|it| it.is_on_present_drive(&failure.file)),
             };
             if lapsed {
@@ -147,9 +163,9 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// The files that are worth decoding, in key order.
-    fn pictures_among(&mut self, files: Vec<Found>) -> Result<Vec<Found>> {
-        let mut wanted = vec![true; files.len()];
+    /// The files that are worth decoding, and the keys of those that are no pictures, each in key order.
+    fn pictures_among(&mut self, files: Vec<Found>) -> Result<(Vec<Found>, Vec<Key>)> {
+        let (mut wanted, mut others) = (vec![true; files.len()], Vec::new());
         let batches: Vec<_> = files.chunks(SNIFF_BATCH).collect();
         let kinds = |batch: &&[Found]| batch.iter().map(sniff).collect::<Vec<_>>();
         workers::each(&batches, self.reporter.options.thread_count(), kinds, |result| {
@@ -161,7 +177,7 @@ impl<'a> Run<'a> {
                     Ok(Kind::Readable) => continue,
                     // It is expected to be a picture, so decoding gets to say what is wrong.
                     _ if file.named => continue,
-                    Ok(Kind::Other) => {}
+                    Ok(Kind::Other) => others.push(file.key.clone()),
                     Err(_) if file.recorded.is_some() => continue,
                     Err(cause) if is_absence(cause.kind()) => {}
                     Err(cause) => self.reporter.skipped(&file.key, cause)?,
@@ -173,7 +189,11 @@ impl<'a> Run<'a> {
             }
             self.reporter.pulse(Event::Scanning { files: self.uncommitted.unchanged + files.len() })
         })?;
-        Ok(files.into_iter().zip(wanted).filter_map(|(file, wanted)| wanted.then_some(file)).collect())
+        others.sort_unstable();
+        Ok((
+            files.into_iter().zip(wanted).filter_map(|(file, wanted)| wanted.then_some(file)).collect(),
+            others,
+        ))
     }
 
     fn count_unsupported(&mut self, format: String) {
@@ -221,14 +241,19 @@ impl<'a> Run<'a> {
                 return self.prune_spoilt(&key);
             }
             Outcome::Refused(cause) => cause,
-            Outcome::Damaged(failure) => {
+            Outcome::Damaged(mut failure) => {
                 if let Some(unfinished) = self.unfinished.as_mut().filter(|_| failure.file.is_young()) {
                     unfinished.push(key);
                     return Ok(());
                 }
                 self.prune_spoilt(&key)?;
                 let cause = failure.problem.clone();
+                failure.file.digest = release_mark();
                 self.set_failure(key.clone(), Some(failure))?;
+                if self.second_chances.remove(&key) {
+                    self.failed_before += 1;
+                    return Ok(());
+                }
                 cause
             }
         };
@@ -296,5 +321,32 @@ impl<'a> Run<'a> {
                 outcome.map(|()| self.total)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::Picture;
+
+    #[test]
+    fn what_another_release_failed_on_is_tried_again_once() {
+        let (folder, options) = (tempfile::tempdir().unwrap(), AddOptions::new());
+        let db = Database::open(folder.path().join("db")).unwrap();
+        let sound = Picture::from_pixels(1, 1, vec![9]).unwrap().thumbnail(1).unwrap();
+        for (name, bytes) in [("sound.jpg", &sound[..]), ("bad.jpg", b"junk")] {
+            let path = folder.path().join(name);
+            fs::write(&path, bytes).unwrap();
+            let failure = Failure { file: FileStamp::of(&path.metadata().unwrap()), problem: "old".into() };
+            Run::new(&db, &options).set_failure(Key::of_file(path).unwrap(), Some(failure)).unwrap();
+        }
+        let tally = db.add([&folder], &options).unwrap();
+        assert_eq!((tally.added, tally.failed), (1, 0));
+        let (failures, mut snapshot) = (db.snapshot().failures().unwrap(), db.snapshot());
+        assert!(failures.len() == 1 && failures[0].1.problem != "old");
+        db.add([&folder], &options).unwrap();
+        assert!(!snapshot.refresh().unwrap());
     }
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::event::{Event, Reporter};
+use super::event::{Event, Problem, Reporter};
 use super::paths::as_path;
 use super::rules::Rules;
+use super::spelling::Spellings;
 use super::workers;
 use crate::error::{Error, Result, require};
 use crate::model::{FileStamp, Key};
@@ -34,11 +35,11 @@ impl Start {
 
     /// The caller's paths, which must exist.
     pub fn named(paths: impl IntoIterator<Item = impl AsRef<Path>>, rules: &Rules) -> Result<Vec<Start>> {
-        let mut starts = Vec::new();
+        let (mut starts, mut spellings) = (Vec::new(), Spellings::default());
         for typed in paths {
             let typed = typed.as_ref();
             require!(!typed.as_os_str().is_empty(), "a path is empty");
-            let path = fs::canonicalize(typed).map_err(Error::at(typed))?;
+            let path = spellings.listed(&fs::canonicalize(typed).map_err(Error::at(typed))?);
             if !(rules.skip_named(typed, &path) && path.is_file()) {
                 starts.push(Start { named: true, ..Start::root(path) });
             }
@@ -56,6 +57,8 @@ pub(super) struct Found {
     pub named: bool,
     /// The stamp in its record, once a survey has looked. A record without one has the default.
     pub recorded: Option<FileStamp>,
+    /// Whether that survey found that its record describes it as it is.
+    pub is_current: bool,
 }
 
 #[derive(Debug, Default)]
@@ -67,9 +70,24 @@ pub(super) struct Listing {
 }
 
 /// Links are followed by making their targets further starts, so every path met is already resolved.
-pub(super) fn walk(mut starts: Vec<Start>, rules: &Rules, reporter: &mut Reporter) -> Result<Listing> {
+pub(super) fn walk(starts: Vec<Start>, rules: &Rules, reporter: &mut Reporter) -> Result<Listing> {
+    walk_entering(starts, rules, reporter, |_| Ok(()))
+}
+
+/// As [`walk`], and calls `enter` with each folder before its entries are read.
+pub(super) fn walk_entering(
+    mut starts: Vec<Start>,
+    rules: &Rules,
+    reporter: &mut Reporter,
+    mut enter: impl FnMut(&Path) -> Result<()>,
+) -> Result<Listing> {
     let _span = tracing::debug_span!("walk", starts = starts.len()).entered();
     let (mut listing, mut visited) = (Listing::default(), HashSet::new());
+    let bounds: Option<HashSet<_>> =
+        reporter.options.confined.then(|| starts.iter().map(|start| start.root.clone()).collect());
+    let is_outside =
+        |path: &Path| bounds.as_ref().is_some_and(|bounds| !path.ancestors().any(|up| bounds.contains(up)));
+    let (mut spellings, mut outside) = (Spellings::default(), Vec::new());
     while let Some(Start { path: start, root, named }) = starts.pop() {
         let mut entries = WalkDir::new(&start).follow_root_links(false).into_iter();
         while let Some(entry) = entries.next() {
@@ -88,20 +106,34 @@ pub(super) fn walk(mut starts: Vec<Start>, rules: &Rules, reporter: &mut Reporte
             let (kind, is_start) = (entry.file_type(), entry.depth() == 0);
             let skip = !is_start && rules.skip(entry.path(), &root);
             if kind.is_dir() {
-                if skip || !visited.insert(entry.into_path()) {
+                if skip || !visited.insert(entry.path().to_owned()) {
                     entries.skip_current_dir();
+                } else {
+                    enter(entry.path())?;
                 }
             } else if skip {
             } else if kind.is_file() {
                 let (key, named) = (entry.into_path().into(), named && is_start);
-                listing.files.push(Found { key, stamp: FileStamp::default(), named, recorded: None });
+                listing.files.push(Found {
+                    key,
+                    stamp: FileStamp::default(),
+                    named,
+                    recorded: None,
+                    is_current: false,
+                });
             } else if kind.is_symlink() {
-                starts.extend(follow(entry.path(), reporter)?);
+                match follow(entry.path(), reporter)?.map(|target| spellings.listed(&target)) {
+                    Some(target) if is_outside(&target) => outside.push(target),
+                    target => starts.extend(target.map(Start::root)),
+                }
             } else if named && is_start {
                 reporter.skipped(entry.path(), "it is not a regular file")?;
             }
         }
         listing.places.push(start);
+    }
+    if let Some(target) = outside.iter().min() {
+        reporter.problem(Problem::LinksOut { links: outside.len(), target: target.as_path().into() })?;
     }
     listing.places.sort_unstable();
     listing.places.dedup_by(|later, outer| later.starts_with(outer));
@@ -116,11 +148,11 @@ pub(super) fn is_absence(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-fn follow(link: &Path, reporter: &Reporter) -> Result<Option<Start>> {
+fn follow(link: &Path, reporter: &Reporter) -> Result<Option<PathBuf>> {
     match fs::canonicalize(link) {
         // Following a link to a folder above it would take in all that lies beside the root.
         Ok(target) if link.starts_with(&target) => reporter.skipped(link, "the link leads round a loop")?,
-        Ok(target) => return Ok(Some(Start::root(target))),
+        Ok(target) => return Ok(Some(target)),
         Err(cause) if is_absence(cause.kind()) => reporter.skipped(link, "the link leads nowhere")?,
         Err(cause) => reporter.skipped(link, cause)?,
     }

@@ -4,20 +4,22 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fs, io, mem, thread};
+use std::{fs, mem, thread};
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
 use super::AddOptions;
 use super::absence::Absences;
 use super::event::Event;
+use super::mounts::Mounts;
 use super::notices::Notices;
 use super::paths::as_path;
 use super::rules::Rules;
 use super::run::{Reach, Run};
+use super::spelling::Spellings;
 use super::survey::Place;
-use super::walk::{Listing, Start, walk};
+use super::walk::{Listing, Start, walk_entering};
+use super::watches::{Watches, watch_error};
 use super::workers::TICK;
 use crate::database::Database;
 use crate::error::{Error, Result, require};
@@ -62,25 +64,24 @@ struct Root {
     identity: Option<(u64, u64)>,
 }
 
-fn identity(folder: &Path) -> Option<(u64, u64)> {
-    let stamp = FileStamp::of(&fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?);
-    Some((stamp.device, stamp.inode))
+impl Root {
+    /// Whether a scan of it would come to this path.
+    fn reaches(&self, path: &Path, rules: &Rules) -> bool {
+        self.identity.is_some() && path.starts_with(&self.path) && !rules.skip_below(path, &self.path)
+    }
 }
 
-fn watch_error(path: &Path, error: notify::Error) -> Error {
-    let cause = match error.kind {
-        notify::ErrorKind::MaxFilesWatch => {
-            "too many folders to watch; raise fs.inotify.max_user_watches".into()
-        }
-        kind => format!("cannot be watched: {}", notify::Error::new(kind)),
-    };
-    Error::at(error.paths.first().map_or(path, PathBuf::as_path))(io::Error::other(cause))
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    Some(FileStamp::of(&fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?).identity())
 }
 
 struct Watch<'a> {
     run: Run<'a>,
     rules: Rules,
-    watcher: RecommendedWatcher,
+    watches: Watches,
+    mounts: Mounts,
+    /// Whether the first scan is over. Until then, a folder that cannot be watched ends the run.
+    following: bool,
     notices: Arc<Mutex<Notices>>,
     roots: Vec<Root>,
     /// Records whose files have gone, and since when.
@@ -92,18 +93,16 @@ struct Watch<'a> {
 impl<'a> Watch<'a> {
     fn new(database: &'a Database, options: &'a AddOptions) -> Result<Watch<'a>> {
         let notices = Arc::new(Mutex::new(Notices::default()));
-        let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
-        let config = Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
-        let inbox = notices.clone();
-        let watcher = RecommendedWatcher::new(move |event| inbox.lock().record(event), config)
-            .map_err(|error| watch_error(database.path(), error))?;
+        let watches = Watches::new(notices.clone()).map_err(|error| watch_error(database.path(), error))?;
         let mut run = Run::new(database, options);
         run.unfinished = Some(Vec::new());
         let rules = Rules::new(options, Some(database.path()))?;
         Ok(Watch {
             run,
             rules,
-            watcher,
+            watches,
+            mounts: Mounts::default(),
+            following: false,
             notices,
             roots: Vec::new(),
             leaving: HashMap::new(),
@@ -114,14 +113,17 @@ impl<'a> Watch<'a> {
     /// Starts to watch a folder. That comes before its scan, so that no change falls in between.
     fn adopt(&mut self, path: PathBuf) -> Result<()> {
         let identity = identity(&path);
-        self.watcher.watch(&path, RecursiveMode::Recursive).map_err(|error| watch_error(&path, error))?;
+        self.watches.add_root(&path)?;
         self.notices.lock().roots.insert(path.clone());
         self.roots.push(Root { path, identity });
         Ok(())
     }
 
     fn follow(&mut self) -> Result<()> {
+        // This first look notes the drives that the scan is about to see.
+        self.drives_have_changed();
         self.scan()?;
+        self.following = true;
         self.run.announce()?;
         loop {
             self.run.summarise()?;
@@ -134,6 +136,7 @@ impl<'a> Watch<'a> {
             for error in errors {
                 self.complain(watch_error(self.run.database.path(), error))?;
             }
+            let rescan = self.drives_have_changed() || rescan;
             if self.check_roots(rescan)? {
                 // Deletions that events vouch for need no guard, so they still get their turn.
                 ready.into_iter().for_each(|path| self.notices.lock().postpone(path));
@@ -144,6 +147,11 @@ impl<'a> Watch<'a> {
             self.run.commit()?;
             self.run.total.unchanged += mem::take(&mut self.run.uncommitted.unchanged);
         }
+    }
+
+    fn drives_have_changed(&mut self) -> bool {
+        let (roots, rules) = (&self.roots, &self.rules);
+        self.mounts.have_changed(|point| roots.iter().any(|root| root.reaches(point, rules)))
     }
 
     fn complain(&self, error: Error) -> Result<()> {
@@ -159,8 +167,8 @@ impl<'a> Watch<'a> {
         let changed = |root: &mut Root| lost || root.identity != identity(&root.path);
         let roots: Vec<_> = self.roots.extract_if(.., changed).collect();
         let due = !roots.is_empty();
+        roots.iter().for_each(|root| self.watches.remove_root(&root.path));
         for Root { path, identity: before } in roots {
-            _ = self.watcher.unwatch(&path);
             self.leaving.retain(|key, _| lost || !as_path(key).starts_with(&path));
             match identity(&path) {
                 None if before.is_some() => {
@@ -189,13 +197,15 @@ impl<'a> Watch<'a> {
 
     /// Looks at the paths that events named, and at those of the records that are leaving.
     fn update(&mut self, ready: Vec<PathBuf>) -> Result<()> {
-        let mut starts: Vec<_> = ready.into_iter().filter_map(|path| self.start(path)).collect();
+        let mut spellings = Spellings::default();
+        let mut starts: Vec<_> =
+            ready.into_iter().filter_map(|path| self.start(path, &mut spellings)).collect();
         let is_due = |since: &Instant| since.elapsed() >= GRACE;
         if starts.is_empty() && !self.leaving.values().any(is_due) {
             return Ok(());
         }
         starts.iter().for_each(|start| _ = self.kept.remove(&Key::from(start.path.as_path())));
-        starts.extend(self.leaving.keys().filter_map(|key| self.start(key.to_path())));
+        starts.extend(self.leaving.keys().filter_map(|key| self.start(key.to_path(), &mut spellings)));
         let (unread, places) = self.prepare(starts, Reach::Listed)?;
         let (mut absences, mut due, earlier) =
             (Absences::default(), Vec::new(), mem::take(&mut self.leaving));
@@ -215,13 +225,12 @@ impl<'a> Watch<'a> {
     }
 
     /// Where to walk from for a path that an event named, unless no scan would come to it.
-    fn start(&self, path: PathBuf) -> Option<Start> {
-        let reaches = |root: &&Root| {
-            root.identity.is_some()
-                && path.starts_with(&root.path)
-                && !self.rules.skip_below(&path, &root.path)
-        };
-        let root = self.roots.iter().find(reaches)?.path.clone();
+    fn start(&self, mut path: PathBuf, spellings: &mut Spellings) -> Option<Start> {
+        let root = self.roots.iter().find(|root| root.reaches(&path, &self.rules))?.path.clone();
+        // A name that has changed only in case still leads to the file, so its folder has to tell.
+        while path != root && spellings.respelt(&path).is_some() {
+            path.pop();
+        }
         // Below a folder that has given way to a link, the path would be a second key for a file.
         let is_link = |folder: &&Path| *folder != path && folder.is_symlink();
         let link = path.ancestors().take_while(|folder| *folder != root).filter(is_link).last();
@@ -229,13 +238,23 @@ impl<'a> Watch<'a> {
     }
 
     fn prepare(&mut self, starts: Vec<Start>, reach: Reach) -> Result<(Vec<Key>, Vec<Place>)> {
-        let listing = walk(starts, &self.rules, &mut self.run.reporter)?;
+        let mut unwatched = None;
+        let enter = |folder: &Path| match self.watches.enter(folder) {
+            Err(error) if self.following => Ok(_ = unwatched.get_or_insert(error)),
+            outcome => outcome,
+        };
+        let listing = walk_entering(starts, &self.rules, &mut self.run.reporter, enter)?;
+        unwatched.map_or(Ok(()), |error| self.complain(error))?;
         self.adopt_linked(&listing)?;
         let (mut unread, places) = self.run.prepare(listing, reach)?;
-        // Their own events bring back the files that are being written, and those that have no content yet.
-        let is_empty = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() == 0);
+        // Their own events bring back the files that are being written, and new ones that have no content yet.
+        let snapshot = self.run.database.snapshot();
+        let is_awaited = |key: &Key| {
+            fs::metadata(as_path(key)).is_ok_and(|file| file.len() == 0)
+                && matches!(snapshot.record(key), Ok(None))
+        };
         unread.retain(|key| !self.notices.lock().has(as_path(key)));
-        unread.retain(|key| !is_empty(as_path(key)));
+        unread.retain(|key| !is_awaited(key));
         Ok((unread, places))
     }
 

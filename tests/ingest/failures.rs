@@ -49,3 +49,16 @@ fn a_spoilt_picture_loses_its_record_only_to_a_prune_and_never_its_value() {
     f.write("p/b.bmp", picture(5));
     assert_eq!((f.add("p"), f.value("p/b.bmp")), ("1 updated".into(), Some("mine".into())));
 }
+
+#[test]
+fn a_folder_of_archives_or_of_no_pictures_gets_one_line() {
+    let f = Fixture::with(&["p/a.bmp"]);
+    ["p/a.xmp", "docs/a.txt", "docs/b.TXT", "docs/c"].iter().for_each(|name| f.write(name, "text"));
+    f.add("p");
+    assert_eq!(f.problems(), [""; 0]);
+    f.add("docs");
+    assert_eq!(f.problems(), ["skipped 3 files with no picture format: 2 .txt, 1 without an extension"]);
+    f.write("p/more.zip", "PK");
+    f.add("p");
+    assert_eq!(f.problems(), ["skipped 2 files with no picture format: 1 .xmp, 1 .zip"]);
+}

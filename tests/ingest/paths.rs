@@ -90,3 +90,18 @@ fn path_lists_are_lines_or_parted_by_nuls() {
         assert_eq!(read_path_list(list), [PathBuf::from("a\nb")]);
     }
 }
+
+#[test]
+fn excludes_apply_to_any_keys() {
+    let (f, rng) = (Fixture::new(), &mut fastrand::Rng::with_seed(0));
+    let keys = ["a", "a/raw", "a/raw/b", "a/raws", "b.gif", "b.gif.png", "c/d"];
+    f.db.insert_all(keys.map(|key| entry(rng, f.db.schema(), key))).and_then(|()| f.db.commit()).unwrap();
+    let (snapshot, options) = (f.db.snapshot(), AddOptions::new().exclude("raw").exclude("*.gif"));
+    let left = snapshot.not_excluded(&[], &options).unwrap();
+    assert_eq!(
+        (covered(&f, &left), snapshot.count(&left).unwrap()),
+        (["a", "a/raws", "b.gif.png", "c/d"].map(String::from).into(), 4)
+    );
+    let none = snapshot.not_excluded(&[Prefix::path("a/raw").unwrap()], &options).unwrap();
+    assert_eq!(snapshot.count(&none).unwrap(), 0);
+}

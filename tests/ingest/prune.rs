@@ -1,6 +1,6 @@
 //! When records go.
 
-use quipdb::{AddOptions, Entry, FileStamp};
+use quipdb::{AddOptions, Entry, FileStamp, Prefix};
 
 use crate::fixture::Fixture;
 
@@ -50,7 +50,7 @@ fn a_small_drive_that_was_mounted_below_the_root_is_neither_pruned_nor_moved_to_
     f.copy("p/sub/d.bmp", "p/backup/d.bmp");
     f.delete("p/sub/d.bmp");
     assert_eq!(f.prune("p"), "1 added, 3 unchanged");
-    assert!(f.problems()[0].starts_with("p: 1 of 4 files missing"));
+    assert!(f.problems().iter().any(|line| line.starts_with("p: 1 of 4 files missing")));
 }
 
 #[test]
@@ -64,4 +64,35 @@ fn a_drive_that_comes_back_under_another_number_is_not_read_again() {
     f.rename("p/b.bmp", "p/z.bmp");
     assert_eq!((f.prune("p"), f.decoded()), ("1 moved, 2 unchanged, 1 removed".into(), 0));
     assert_eq!(f.db.snapshot().get(f.key("p/c.bmp")).unwrap(), before);
+}
+
+#[test]
+fn a_library_that_was_copied_and_deleted_is_named_and_a_rename_merges_it() {
+    let names = ["2020/a.bmp", "2021/b.bmp"];
+    let f = Fixture::with(&["old/lib/2020/a.bmp", "old/lib/2021/b.bmp"]);
+    f.add("old");
+    f.set_value("old/lib/2020/a.bmp", "mine");
+    names.iter().for_each(|name| f.copy(&format!("old/lib/{name}"), &format!("new/lib/{name}")));
+    let [old, new] = ["old/lib", "new/lib"].map(|name| Prefix::path(f.key(name)).unwrap());
+    f.rename("old", "aside");
+    assert_eq!(f.prune("new"), "2 added");
+    assert_eq!(f.problems(), ["old/lib: 2 files gone, with copies in new/lib, and the old records stay"]);
+
+    // Neither files that are still there nor different values are merged.
+    f.rename("aside", "old");
+    assert!(f.db.rename_prefix(&old, &new).is_err());
+    f.delete("old");
+    f.set_value("new/lib/2020/a.bmp", "other");
+    assert!(f.db.rename_prefix(&old, &new).unwrap_err().to_string().contains("another value"));
+    f.db.set_value(f.key("new/lib/2020/a.bmp"), None).unwrap();
+
+    assert_eq!(f.db.rename_prefix(&old, &new).unwrap(), 2);
+    assert_eq!((f.add("new"), f.keys().len()), ("2 unchanged".into(), 2));
+    assert_eq!(f.value("new/lib/2020/a.bmp").unwrap(), "mine");
+}
+
+#[test]
+fn force_without_prune_is_refused() {
+    let f = Fixture::with(&FOUR);
+    assert!(f.db.add([f.path("p")], &AddOptions::new().force(true)).is_err());
 }

@@ -161,3 +161,27 @@ fn a_root_that_goes_away_keeps_its_records_and_is_followed_when_back() {
         until("a change after its return", || f.holds("p/d.bmp", 8));
     });
 }
+
+#[test]
+fn a_picture_that_is_emptied_loses_its_record() {
+    let f = Fixture::with(&["p/a.bmp", "p/b.bmp"]);
+    watching(&f, "p", AddOptions::new(), || {
+        f.write("p/a.bmp", "");
+        until_keys(&f, &["p/b.bmp"]);
+        f.write("p/a.bmp", picture(2));
+        until("its return", || f.holds("p/a.bmp", 2));
+    });
+    assert_eq!(f.problems(), ["p/a.bmp: not a picture: it is empty"]);
+}
+
+#[test]
+fn folders_are_still_followed_after_they_move() {
+    let f = Fixture::with(&["p/x/deep/a.bmp"]);
+    watching(&f, "p", AddOptions::new(), || {
+        f.rename("p/x", "p/y");
+        f.write("p/x/deep/b.bmp", picture(1));
+        until_keys(&f, &["p/x/deep/b.bmp", "p/y/deep/a.bmp"]);
+        ["p/x/deep/c.bmp", "p/y/deep/d.bmp"].iter().for_each(|name| f.write(name, picture(2)));
+        until_keys(&f, &["p/x/deep/b.bmp", "p/x/deep/c.bmp", "p/y/deep/a.bmp", "p/y/deep/d.bmp"]);
+    });
+}
