@@ -1,7 +1,6 @@
 //! The options that every command takes, and the database that they name.
 
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::path::Path;
 
 use anyhow::{Context as _, Result};
@@ -19,9 +18,9 @@ pub struct Context {
     /// Write one JSON object per line instead of a table
     #[arg(long, global = true)]
     pub json: bool,
-    /// Work on at most N threads [default: one per core]
-    #[arg(long, global = true, value_name = "N")]
-    threads: Option<NonZero<u16>>,
+    /// Work on at most N threads, up to 1024 [default: one per core]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
     /// Show no progress bar
     #[arg(short, long, global = true)]
     pub quiet: bool,
@@ -36,7 +35,7 @@ impl Context {
         messages::show_tracing(self.verbose);
         signals::survive_file_size_limit()?;
         if let Some(threads) = self.threads {
-            rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?;
+            rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
         }
         Ok(())
     }

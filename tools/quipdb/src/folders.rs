@@ -2,29 +2,46 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::Result;
-use quipdb::{AddOptions, Event, Problem};
+use anyhow::{Result, ensure};
+use quipdb::{AddOptions, Event, Key, Problem};
 
 use crate::context::Context;
 use crate::messages;
 use crate::progress::Progress;
 use crate::signals::{self, Patience};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reading folders")]
 pub struct FolderArgs {
     /// Pass over files and folders whose name, or the end of whose path, matches (repeatable)
     #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
+    pub exclude: Vec<String>,
     /// Also look at files and folders whose names start with a dot
     #[arg(long)]
-    hidden: bool,
+    pub hidden: bool,
     /// Refuse pictures of more than N million pixels [default: 500]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_megapixels: Option<u32>,
 }
 
+/// What a command reads, apart from the database.
+#[derive(Clone, Copy, Default)]
+pub struct Reads {
+    pub folders: bool,
+    pub pictures: bool,
+}
+
 impl FolderArgs {
+    /// Refuses the options that would have nothing to act on.
+    pub fn check_used(&self, reads: Reads) -> Result<()> {
+        ensure!(reads.folders || !self.hidden, "--hidden is for reading folders, so it needs --in DIR");
+        ensure!(
+            reads.folders || reads.pictures || self.max_megapixels.is_none(),
+            "--max-megapixels is for reading new pictures, so it needs --in DIR"
+        );
+        Ok(())
+    }
+
     pub fn options(&self) -> AddOptions {
         let options = self.exclude.iter().fold(AddOptions::new().hidden(self.hidden), AddOptions::exclude);
         self.max_megapixels.into_iter().fold(options, AddOptions::max_megapixels)
@@ -48,11 +65,24 @@ pub fn observed<T>(
     Ok(outcome?)
 }
 
+/// A key as one word of a shell's command.
+fn word(key: &Key) -> String {
+    let text = key.to_string();
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain || text.starts_with("$'") { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 /// An observer that says each problem, with the option that would get round it.
 pub fn say_problems(event: Event) -> ControlFlow<()> {
     if let Event::Problem(problem) = event {
         let remedy = match &problem {
             Problem::Kept { .. } => "; --force removes them",
+            Problem::Stranded { old, new, .. } => &format!(
+                "; unless their drive is only away, `quipdb rename {} {}` merges them",
+                word(old),
+                word(new)
+            ),
+            Problem::LinksOut { .. } => "; another --in takes that in",
             Problem::FailedBefore(_) => "; `quipdb list --failed` names them",
             Problem::Unreadable { cause, .. } if cause.ends_with(" megapixels") => {
                 "; --max-megapixels raises it"

@@ -20,9 +20,22 @@ use crate::commands::Command;
 use crate::context::Context;
 use crate::output::ClosedPipe;
 
+const EXAMPLES: &str = "\
+Examples, which need no set-up:
+  quipdb search photo.jpg --in ~/Pictures
+  quipdb search --paint top=skyblue,bottom=green --in ~/Pictures
+  quipdb dups ~/Pictures
+  quipdb serve --in ~/Pictures
+
+With a database of your own:
+  quipdb --db pictures.db add ~/Pictures
+  quipdb --db pictures.db search photo.jpg --region left
+
+`quipdb search --help` explains nodes, the parts of a picture that a search can name.";
+
 /// Index folders of pictures, and search them exactly: whole pictures, sub-images, regions and copies.
 #[derive(Parser)]
-#[command(name = "quipdb", version, after_help = "Try: quipdb search photo.jpg --in ~/Pictures")]
+#[command(name = "quipdb", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -34,7 +47,7 @@ struct Cli {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Done = 0,
-    /// Done, but a picture was unreadable, an index could not be updated, or damage was found.
+    /// Done, but a picture was unreadable, damage was found, or a salvage lost records.
     Flawed = 1,
 }
 

@@ -1,22 +1,25 @@
 //! `--in` and `--prefix`: which records a command looks at, brought up to date.
 
-use std::ffi::OsString;
-use std::fs::DirBuilder;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirBuilder};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
-use quipdb::{Database, Error, Event, Prefix, Problem, Snapshot};
+use anyhow::{Context as _, Result, bail, ensure};
+use quipdb::{AddOptions, Database, Error, Event, Key, Prefix, Problem, Snapshot};
 
 use crate::context::Context;
-use crate::folders::{FolderArgs, observed, say_problems};
+use crate::folders::{FolderArgs, Reads, observed, say_problems};
 use crate::progress::Progress;
 use crate::{Status, messages};
 
-/// How long to wait for another command to finish with the cache, which nobody chose to share.
-const CACHE_WAIT: Duration = Duration::from_secs(5);
+/// How long to wait for another writer to finish, or to index what is missing.
+const WRITER_WAIT: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct ScopeArgs {
@@ -38,17 +41,38 @@ pub struct Scope {
     pub status: Status,
 }
 
+impl From<FolderArgs> for ScopeArgs {
+    fn from(reading: FolderArgs) -> ScopeArgs {
+        ScopeArgs { folders: Vec::new(), prefixes: Vec::new(), reading }
+    }
+}
+
 impl ScopeArgs {
+    /// As if each of these had been given with `--in` too.
+    pub fn with_folders(mut self, more: Vec<PathBuf>) -> ScopeArgs {
+        self.folders.extend(more);
+        self
+    }
+
+    /// Fails rather than leave out a picture that could have been indexed.
     pub fn open(&self, context: &Context) -> Result<Scope> {
+        self.open_beside(context, Reads::default())
+    }
+
+    /// As `open`, for a command that has uses of its own for the options that read folders.
+    pub fn open_beside(&self, context: &Context, reads: Reads) -> Result<Scope> {
+        self.reading.check_used(Reads { folders: reads.folders || !self.folders.is_empty(), ..reads })?;
         for prefix in &self.prefixes {
             Prefix::bytes(prefix.as_encoded_bytes())?;
         }
         let (snapshot, status) =
             if self.folders.is_empty() { (context.snapshot()?, Status::Done) } else { self.update(context)? };
-        let resolve = |prefix: &OsString| snapshot.resolve_prefix(prefix.as_encoded_bytes());
-        let mut prefixes = self.prefixes.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
+        let resolve = |prefix: &OsString| resolve_prefix(&snapshot, prefix);
+        let mut prefixes = self.prefixes.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         if !self.folders.is_empty() {
             prefixes = snapshot.present(&self.folders, &prefixes, &self.reading.options())?;
+        } else if !self.reading.exclude.is_empty() {
+            prefixes = snapshot.not_excluded(&prefixes, &self.reading.options())?;
         }
         Ok(Scope { snapshot, prefixes, status })
     }
@@ -56,39 +80,107 @@ impl ScopeArgs {
     fn update(&self, context: &Context) -> Result<(Snapshot, Status)> {
         let is_cache = context.named().is_none();
         // The cache is ours to tidy. The user's own database loses records only when told to.
-        let options = self.reading.options().prune(is_cache);
+        let options = self.reading.options().prune(is_cache).confined(true);
         options.check(&self.folders)?;
+        for folder in self.folders.iter().filter(|folder| folder.is_dir()) {
+            fs::read_dir(folder).with_context(|| format!("cannot index {folder:?}"))?;
+        }
         let path = context.named().map_or_else(cache, |path| Ok(path.to_owned()))?;
-        let database = match open_within(&path, if is_cache { CACHE_WAIT } else { Duration::ZERO }) {
-            Err(locked @ Error::Locked(_)) => {
-                messages::say(format_args!("{locked}, so new and changed files are left out"));
-                return Ok((Snapshot::open(path)?, Status::Flawed));
+        let start = Instant::now();
+        loop {
+            let locked = match Database::open(&path) {
+                Err(locked @ Error::Locked(_)) => locked,
+                database => return self.index(context, database?, options),
+            };
+            let missing = match self.already_indexed(&path, &options)? {
+                Ok(indexed) => return Ok(indexed),
+                Err(missing) => missing,
+            };
+            if start.elapsed() >= WRITER_WAIT {
+                bail!(
+                    "{locked} and has not indexed {missing}; try again when it has finished, or give another --db"
+                );
             }
-            database => database?,
-        };
-        let observer = move |event| match event {
-            Event::Problem(Problem::Kept { .. }) => ControlFlow::Continue(()),
-            Event::Problem(problem @ Problem::FailedBefore(_)) if is_cache => {
-                messages::say(format_args!("{problem}; `quipdb --db {path:?} list --failed` names them"));
-                ControlFlow::Continue(())
+            thread::sleep(POLL);
+        }
+    }
+
+    fn index(
+        &self,
+        context: &Context,
+        database: Database,
+        options: AddOptions,
+    ) -> Result<(Snapshot, Status)> {
+        let (is_cache, path) = (context.named().is_none(), database.path().to_owned());
+        let (cache, failed_before) = (path.clone(), Arc::new(AtomicBool::new(false)));
+        let noted = failed_before.clone();
+        let observer = move |event| {
+            noted.fetch_or(matches!(event, Event::Problem(Problem::FailedBefore(_))), Relaxed);
+            match event {
+                // Records of files that are not there are no part of the scope.
+                Event::Problem(Problem::Kept { .. } | Problem::Stranded { .. }) => ControlFlow::Continue(()),
+                Event::Problem(problem @ Problem::FailedBefore(_)) if is_cache => {
+                    messages::say(format_args!(
+                        "{problem}; `quipdb --db {cache:?} list --failed` names them"
+                    ));
+                    ControlFlow::Continue(())
+                }
+                event => say_problems(event),
             }
-            event => say_problems(event),
         };
         let tally = observed(context, options, observer, |options| database.add(&self.folders, options))?;
-        let path = database.path().to_owned();
         Progress::new(context).busy("clustering", || database.close())?;
+        let indexed = tally.added + tally.updated + tally.moved + tally.unchanged;
+        ensure!(
+            indexed > 0 || tally.failed == 0 && !failed_before.load(Relaxed),
+            "no picture in {:?} could be read, so there is nothing to look at",
+            self.folders[0]
+        );
         Ok((Snapshot::open(path)?, Status::flawed_if(tally.failed > 0)))
+    }
+
+    /// What another writer has committed, if that has every picture, and else one that it lacks.
+    fn already_indexed(&self, path: &Path, options: &AddOptions) -> Result<Result<(Snapshot, Status), Key>> {
+        let snapshot = match Snapshot::open(path) {
+            Err(Error::NoDatabase(_)) => return Ok(Err(self.folders[0].as_path().into())),
+            snapshot => snapshot?,
+        };
+        // Only the attempt that succeeds gets to say its problems.
+        let (sender, problems) = mpsc::channel();
+        let options = options.clone().observer(move |event| {
+            if let Event::Problem(problem) = event {
+                _ = sender.send(problem);
+            }
+            ControlFlow::Continue(())
+        });
+        if let Some(missing) = snapshot.first_unindexed(&self.folders, &options)? {
+            return Ok(Err(missing));
+        }
+        let mut status = Status::Done;
+        for problem in problems.try_iter() {
+            status = status.max(Status::flawed_if(matches!(problem, Problem::Unreadable { .. })));
+            _ = say_problems(Event::Problem(problem));
+        }
+        Ok(Ok((snapshot, status)))
     }
 }
 
-fn open_within(path: &Path, patience: Duration) -> quipdb::Result<Database> {
-    let start = Instant::now();
-    loop {
-        match Database::open(path) {
-            Err(Error::Locked(_)) if start.elapsed() < patience => thread::sleep(Duration::from_millis(20)),
-            opened => return opened,
-        }
+/// The prefix that was typed. One that covers nothing is likely a slip, so that is said.
+pub fn resolve_prefix(snapshot: &Snapshot, typed: &OsStr) -> Result<Prefix> {
+    let prefix = snapshot.resolve_prefix(typed.as_encoded_bytes())?;
+    if snapshot.list(Some(&prefix)).next().is_none() {
+        say_uncovered(typed);
     }
+    Ok(prefix)
+}
+
+pub fn say_uncovered(typed: &OsStr) {
+    let remedy = if Path::new(typed).is_dir() {
+        "`quipdb add` indexes a folder"
+    } else {
+        "a prefix is whole names, and `quipdb list` shows the keys"
+    };
+    messages::say(format_args!("no record is under {}; {remedy}", Key::from_text(typed.as_encoded_bytes())));
 }
 
 /// The database for `--in` when none is named. It tells of private pictures, so only its owner may read it.

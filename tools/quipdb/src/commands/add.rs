@@ -13,7 +13,14 @@ use crate::folders::{FolderArgs, observed, say_problems};
 use crate::messages::say;
 use crate::progress::Progress;
 
+const EXAMPLES: &str = "\
+Examples:
+  quipdb --db pictures.db add ~/Pictures
+  quipdb --db pictures.db add ~/Pictures --prune --exclude '*.gif'
+  find . -name '*.jpg' -print0 | quipdb --db pictures.db add --files-from -";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Pictures, and folders to look through
     #[arg(value_name = "PATH", required_unless_present = "files_from")]
@@ -39,7 +46,8 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     if let Some(list) = args.files_from {
         let listed = read_path_list(&read(&list).with_context(|| format!("{list:?}"))?);
         // A list from `find` has dangling links, and files that have gone since.
-        let (present, missing): (Vec<_>, Vec<_>) = listed.into_iter().partition(|path| path.exists());
+        let (present, missing): (Vec<_>, Vec<_>) =
+            listed.into_iter().map(tidied).partition(|path| path.exists());
         missing.iter().for_each(|path| say(format_args!("{}: skipped: it is not there", Key::from(&**path))));
         ensure!(missing.is_empty() || !present.is_empty(), "none of the paths in {list:?} exists");
         paths.extend(present);
@@ -51,6 +59,20 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     Progress::new(context).busy("clustering", || database.close())?;
     context.output().tally(tally)?;
     Ok(Status::flawed_if(tally.failed > 0))
+}
+
+/// A listed path without the white space and double quotes that spreadsheets and file managers put
+/// around it, unless a file has just that name.
+fn tidied(listed: PathBuf) -> PathBuf {
+    let trimmed = listed.as_os_str().as_encoded_bytes().trim_ascii();
+    let unquoted = trimmed.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+    let is_tidy = unquoted.is_none() && trimmed.len() == listed.as_os_str().len();
+    if is_tidy || listed.exists() {
+        return listed;
+    }
+    let mut spellings =
+        [Some(trimmed), unquoted].into_iter().flatten().map(|bytes| Key::from(bytes).to_path());
+    spellings.find(|path| path.exists()).unwrap_or_else(|| listed.clone())
 }
 
 /// A file's bytes, or for `-` those of standard input.

@@ -1,6 +1,6 @@
 //! `quipdb export`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -10,10 +10,10 @@ use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where to write the array, shaped (n, nodes, dims)
+    /// Where to write the array, shaped (n, nodes, dims); - is standard output
     #[arg(value_name = "FILE.npy")]
     array: PathBuf,
-    /// Where to write the rows' keys, one per line
+    /// Where to write the rows' keys, one per line; - is standard output
     #[arg(long, value_name = "FILE")]
     keys: PathBuf,
     /// The feature to write
@@ -23,9 +23,8 @@ pub struct Args {
 
 /// It prints nothing, so that either file can be standard output.
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    let stream = |path: PathBuf| if path == Path::new("-") { "/dev/stdout".into() } else { path };
-    let (array, keys) = (stream(args.array), stream(args.keys));
     let snapshot = context.snapshot()?;
-    Progress::new(context).busy("exporting", || snapshot.export_files(&args.feature, &array, &keys))?;
+    Progress::new(context)
+        .busy("exporting", || snapshot.export_files(&args.feature, &args.array, &args.keys))?;
     Ok(Status::Done)
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use quipdb::{Key, Record};
 use serde::Serialize;
 
-use crate::Status;
 use crate::context::Context;
+use crate::{Status, scope};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,11 @@ struct Failed {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (snapshot, mut output) = (context.snapshot()?, context.output());
-    let prefix = args.prefix.map(|prefix| snapshot.resolve_prefix(prefix.as_encoded_bytes())).transpose()?;
+    let resolve = |typed: OsString| match args.failed {
+        true => Ok(snapshot.resolve_prefix(typed.as_encoded_bytes())?),
+        false => scope::resolve_prefix(&snapshot, &typed),
+    };
+    let prefix = args.prefix.map(resolve).transpose()?;
     if args.failed {
         for (key, failure) in snapshot.failures()? {
             if prefix.as_ref().is_none_or(|prefix| prefix.covers(&key)) {

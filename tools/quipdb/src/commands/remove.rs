@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use quipdb::Key;
 use serde_json::json;
 
 use crate::Status;
 use crate::context::Context;
 use crate::messages;
+use crate::scope::say_uncovered;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,19 +23,22 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let database = context.writer()?;
     let (snapshot, mut removed) = (database.snapshot(), 0);
-    let texts = args.keys.iter().map(|text| text.as_encoded_bytes());
     // All are resolved first, so that a bad one changes nothing.
-    let prefixes = texts.clone().map(|text| snapshot.resolve_prefix(text)).collect::<Result<Vec<_>, _>>()?;
-    for (text, prefix) in texts.zip(&prefixes) {
+    let prefixes = args
+        .keys
+        .iter()
+        .map(|text| snapshot.resolve_prefix(text.as_encoded_bytes()))
+        .collect::<Result<Vec<_>, _>>()?;
+    for (text, prefix) in args.keys.iter().zip(&prefixes) {
         let has_any = snapshot.list(Some(prefix)).next().is_some();
         if args.prefix {
             removed += database.remove_prefix(prefix)?;
             if !has_any {
-                messages::say(format_args!("no record is under {}", Key::from_text(text)));
+                say_uncovered(text);
             }
             continue;
         }
-        let key = snapshot.resolve_key(text)?;
+        let key = snapshot.resolve_key(text.as_encoded_bytes())?;
         removed += usize::from(database.remove(&key)?);
         if snapshot.record(&key)?.is_none() {
             let remedy = if has_any { "; --prefix removes those under it" } else { "" };

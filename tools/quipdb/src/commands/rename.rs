@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use quipdb::Key;
 use serde_json::json;
 
 use crate::Status;
 use crate::context::Context;
-use crate::messages;
+use crate::scope::say_uncovered;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +24,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let moved = database.rename_prefix(&old, &new)?;
     database.close()?;
     if moved == 0 {
-        messages::say(format_args!("no record is under {}", Key::from_text(args.old.as_encoded_bytes())));
+        say_uncovered(&args.old);
     }
     context.output().only(&json!({ "moved": moved }), format_args!("{moved} moved"))?;
     Ok(Status::Done)

@@ -25,5 +25,5 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     context
         .output()
         .only(&report, format_args!("{saved} saved, {lost} known to be lost; damaged files: {damaged}"))?;
-    Ok(Status::Done)
+    Ok(Status::flawed_if(!report.is_complete()))
 }

@@ -1,31 +1,46 @@
 //! `quipdb stats`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
 use quipdb::{LineStats, Node, Stats};
+use serde::Serialize;
 
 use crate::Status;
 use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show the lines of this node, such as 0 or 031
+    /// Show the lines of this node, such as 0, 031 or top-left, or of several, such as left
     #[arg(long, value_name = "N")]
+    node: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    /// Only if several were asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
     node: Option<Node>,
+    #[serde(flatten)]
+    stats: &'a LineStats,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (snapshot, mut output) = (context.snapshot()?, context.output());
-    if let Some(node) = args.node {
-        let lines = snapshot.line_stats(node)?;
-        let heading = "feature       line   images   radius  centroid";
-        output.text(if lines.is_empty() { NO_LINES } else { heading })?;
-        for stats in &lines {
-            let LineStats { feature, line, centroid, radius, images, .. } = stats;
-            output.result(
-                stats,
-                format_args!("{feature:<10} {line:>7} {images:>8} {radius:>8.4}  {centroid:?}"),
-            )?;
+    if let Some(nodes) = args.node.as_deref().map(Node::parse_region).transpose()? {
+        ensure!(!nodes.is_empty(), "--node names no node");
+        let all = nodes.iter().map(|&node| snapshot.line_stats(node)).collect::<Result<Vec<_>, _>>()?;
+        for (&node, lines) in nodes.iter().zip(&all) {
+            let node = (nodes.len() > 1).then_some(node);
+            node.map_or(Ok(()), |node| output.text(format_args!("node {node}")))?;
+            let heading = "feature       line   images   radius  centroid";
+            output.text(if lines.is_empty() { NO_LINES } else { heading })?;
+            for stats in lines {
+                let LineStats { feature, line, centroid, radius, images, .. } = stats;
+                output.result(
+                    &Line { node, stats },
+                    format_args!("{feature:<10} {line:>7} {images:>8} {radius:>8.4}  {centroid:?}"),
+                )?;
+            }
         }
     } else {
         let stats = snapshot.stats()?;

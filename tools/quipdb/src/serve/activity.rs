@@ -4,6 +4,8 @@ use parking_lot::Mutex;
 use quipdb::{Event, Tally};
 use serde::Serialize;
 
+const HALTED: &str = "halted";
+
 #[derive(Default, Serialize)]
 pub struct Activity {
     /// `None` unless this process watches folders.
@@ -33,7 +35,7 @@ struct Ingest {
     /// All that has been committed since the start.
     #[serde(flatten)]
     tally: Tally,
-    /// The latest thing that was left out.
+    /// The latest thing that was left out, or why it has halted.
     problem: Option<String>,
 }
 
@@ -53,7 +55,17 @@ impl Activity {
             Event::Problem(ref problem) => return ingest.problem = Some(problem.to_string()),
             _ => return,
         };
+        if ingest.step.stage == HALTED {
+            ingest.problem = None;
+        }
         ingest.step = Step { stage: stage.into(), done, total };
+    }
+
+    /// The watch has failed, and will be started again.
+    pub fn halt_ingest(&self, cause: String) {
+        if let Some(ingest) = &mut *self.ingest.lock() {
+            (ingest.step, ingest.problem) = (Step { stage: HALTED.into(), done: 0, total: 0 }, Some(cause));
+        }
     }
 
     pub fn set_duplicates(&self, step: Option<Step>) {

@@ -18,6 +18,7 @@ pub struct Lane {
 /// A place in a lane. A request that is dropped while it waits gives it up.
 pub struct Place {
     place: OwnedSemaphorePermit,
+    room: Option<OwnedSemaphorePermit>,
     turns: Arc<Semaphore>,
 }
 
@@ -27,17 +28,27 @@ impl Lane {
         Lane { jobs, most, places: Semaphore::new(most).into(), turns: Semaphore::new(running).into() }
     }
 
+    /// How many jobs it holds at most.
+    pub fn most(&self) -> usize {
+        self.most
+    }
+
     pub fn enter(&self) -> Answer<Place> {
         let place = self.places.clone().try_acquire_owned().map_err(|_| {
             let message =
                 format!("the server is busy with {} {}, its limit; try again", self.most, self.jobs);
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message)
         })?;
-        Ok(Place { place, turns: self.turns.clone() })
+        Ok(Place { place, room: None, turns: self.turns.clone() })
     }
 }
 
 impl Place {
+    /// Keeps the memory of a large upload reserved until the job is over.
+    pub fn hold(&mut self, room: OwnedSemaphorePermit) {
+        self.room = Some(room);
+    }
+
     /// Waits for its turn and then works on this thread, while another takes over the other connections.
     /// The answer then needs no thread to be woken, which takes milliseconds when every core is busy.
     pub async fn run<T>(self, work: impl FnOnce() -> Answer<T>) -> Answer<T> {
@@ -53,7 +64,7 @@ impl Place {
         let turn = self.turns.acquire_owned().await.map_err(Refusal::fault)?;
         // The job holds the permits, since it goes on even if its client has gone.
         let job = move || {
-            let _held = (self.place, turn);
+            let _held = (self.place, self.room, turn);
             work()
         };
         tokio::task::spawn_blocking(job).await.map_err(Refusal::fault)?

@@ -6,6 +6,7 @@
 mod activity;
 mod api;
 mod assets;
+mod connections;
 mod guard;
 mod lanes;
 mod params;
@@ -13,29 +14,38 @@ mod refusal;
 mod state;
 mod watcher;
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use anyhow::{Context as _, Result};
-use axum::serve::ListenerExt;
-use axum::{Router, middleware};
+use anyhow::{Context as _, Result, ensure};
+use axum::middleware;
 use serde_json::json;
 
 use self::activity::Activity;
 use self::guard::Guard;
 use self::state::Server;
 use crate::context::Context;
-use crate::folders::FolderArgs;
+use crate::folders::{FolderArgs, Reads};
+use crate::scope::{Scope, ScopeArgs};
 use crate::{Status, messages};
 
 /// QUIP on a telephone's keys.
 const DEFAULT_PORT: u16 = 7847;
 
+const EXAMPLES: &str = "\
+Examples:
+  quipdb serve --in ~/Pictures
+  quipdb --db pictures.db serve --watch ~/Pictures";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Bring this folder's index up to date, and serve only the files that are in it (repeatable)
+    #[arg(long = "in", value_name = "DIR", conflicts_with_all = ["folders", "force"])]
+    within: Vec<PathBuf>,
     /// The port to listen on; 0 takes any free one [default: 7847, or a free one if that is taken]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
@@ -60,11 +70,19 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (guard, activity) = (Guard::new(&args.names)?, Arc::new(Activity::default()));
     // Whichever of the watcher and the server ends first ends the command.
     let (end, ended) = mpsc::channel();
-    if !args.folders.is_empty() {
+    let scope = if args.folders.is_empty() {
+        ensure!(
+            args.reading.exclude.is_empty() || !args.within.is_empty(),
+            "--exclude is for reading folders, so it needs --in DIR or --watch DIR"
+        );
+        let uploads = Reads { pictures: true, folders: false };
+        ScopeArgs::from(args.reading.clone()).with_folders(args.within).open_beside(context, uploads)?
+    } else {
         let options = args.reading.options().force(args.force);
         watcher::start(context, args.folders, options, activity.clone(), end.clone())?;
-    }
-    let server = Server::new(context.snapshot()?, activity, args.reading.max_megapixels);
+        Scope { snapshot: context.snapshot()?, prefixes: Vec::new(), status: Status::Done }
+    };
+    let server = Server::new(scope, activity, args.reading.max_megapixels);
 
     if !args.host.is_loopback() {
         messages::say("other machines can connect, and the token and the pictures travel unencrypted");
@@ -74,7 +92,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 
     let app = (assets::routes().merge(api::routes()).with_state(Arc::new(server)))
         .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check));
-    thread::spawn(move || end.send(answer(listener, app).context("the server has stopped")));
+    thread::spawn(move || end.send(connections::serve(listener, app).context("the server has stopped")));
     ended.recv()?.map(|()| Status::Done)
 }
 
@@ -94,12 +112,4 @@ fn reachable(mut address: SocketAddr) -> SocketAddr {
         address.set_ip(loopback);
     }
     address
-}
-
-fn answer(listener: TcpListener, app: Router) -> io::Result<()> {
-    listener.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?.block_on(async {
-        let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|tcp| _ = tcp.set_nodelay(true));
-        axum::serve(listener, app.into_make_service()).await
-    })
 }

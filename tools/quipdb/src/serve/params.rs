@@ -1,6 +1,7 @@
 //! A request's query string.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Query};
 use axum::http::Uri;
@@ -8,15 +9,20 @@ use axum::http::request::Parts;
 use quipdb::{Key, Prefix, Snapshot};
 
 use super::refusal::{Answer, Refusal};
+use super::state::Server;
 
-/// The parameters that have not been taken yet.
-pub struct Params(Vec<(String, String)>);
+pub struct Params {
+    /// The parameters that have not been taken yet.
+    pairs: Vec<(String, String)>,
+    /// The keys that the server serves. None means all.
+    scope: Arc<[Prefix]>,
+}
 
-impl<S: Sync> FromRequestParts<S> for Params {
+impl FromRequestParts<Arc<Server>> for Params {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Params> {
-        let mut params = Params::of(&parts.uri)?;
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Answer<Params> {
+        let mut params = Params { scope: server.scope.clone(), ..Params::of(&parts.uri)? };
         params.take_all("token");
         Ok(params)
     }
@@ -25,15 +31,15 @@ impl<S: Sync> FromRequestParts<S> for Params {
 impl Params {
     pub fn of(uri: &Uri) -> Answer<Params> {
         let Query(pairs) = Query::try_from_uri(uri).map_err(|cause| Refusal::invalid(cause.body_text()))?;
-        Ok(Params(pairs))
+        Ok(Params { pairs, scope: Arc::default() })
     }
 
     pub fn peek(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|pair| pair.0 == name).map(|pair| pair.1.as_str())
+        self.pairs.iter().find(|pair| pair.0 == name).map(|pair| pair.1.as_str())
     }
 
     pub fn take_all(&mut self, name: &str) -> Vec<String> {
-        self.0.extract_if(.., |pair| pair.0 == name).map(|pair| pair.1).collect()
+        self.pairs.extract_if(.., |pair| pair.0 == name).map(|pair| pair.1).collect()
     }
 
     pub fn take(&mut self, name: &str) -> Answer<Option<String>> {
@@ -50,9 +56,15 @@ impl Params {
         self.take("key")?.map(Key::from_text).ok_or_else(|| Refusal::invalid("key is missing"))
     }
 
-    /// Prefixes, which are read as the command reads them.
+    /// Prefixes, which are read as the command reads them. Those named `prefix` say where to look, so
+    /// they are narrowed to what is served.
     pub fn prefixes(&mut self, name: &str, snapshot: &Snapshot) -> Answer<Vec<Prefix>> {
-        self.take_all(name).iter().map(|text| Ok(snapshot.resolve_prefix(text)?)).collect()
+        let given = self
+            .take_all(name)
+            .iter()
+            .map(|text| snapshot.resolve_prefix(text))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(if name == "prefix" { Prefix::intersection(&given, &self.scope) } else { given })
     }
 
     pub fn number(&mut self, name: &str, range: RangeInclusive<usize>) -> Answer<Option<usize>> {
@@ -82,12 +94,12 @@ impl Params {
     }
 
     pub fn rest(self) -> Vec<(String, String)> {
-        self.0
+        self.pairs
     }
 
     /// Refuses what is left, so that a misspelt name does not pass for a default.
     pub fn finish(self) -> Answer<()> {
-        self.0
+        self.pairs
             .first()
             .map_or(Ok(()), |(name, _)| Err(Refusal::invalid(format!("there is no parameter {name:?}"))))
     }

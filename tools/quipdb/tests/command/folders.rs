@@ -1,5 +1,8 @@
 //! `add`, `watch` and `--in`, as processes.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod drives;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -116,8 +119,7 @@ fn watch_reports_each_commit_keeps_other_writers_out_and_stops_cleanly() {
         ["add p", "compact", "remove p/0.png"]
             .iter()
             .for_each(|args| s.assert_refused(args, "another process"));
-        let stale = s.run("search p/0.png --in p --json");
-        assert!(stale.json(1).len() == 2 && stale.err.contains("another process"), "{stale:?}");
+        assert_eq!(s.json("search p/0.png --in p").len(), 2);
 
         watch.signal(signal);
         assert_eq!(watch.wait().code(), Some(0));
@@ -143,4 +145,101 @@ fn watch_scans_again_when_the_system_drops_events() {
     until("the scan", || s.keys("list") == ["p/1.png", "p/2.png", "p/new/3.png"]);
     s.save("p/new/4.png", &picture(4));
     until("a change in the folder that no event told of", || s.json("list").len() == 4);
+}
+
+#[test]
+fn in_fails_rather_than_answer_for_pictures_that_it_could_not_index() {
+    let s = Sandbox::indexed(2);
+    s.save("p/new.png", &picture(0));
+    let writer = quipdb::Database::open(s.path("db")).unwrap();
+    s.assert_refused("dups --in p", "has not indexed");
+    drop(writer);
+    s.write("bad/a.jpg", "junk");
+    (0..2).for_each(|_| s.assert_refused("dups --in bad", "could be read"));
+}
+
+#[test]
+fn in_stays_inside_its_folders() {
+    let s = Sandbox::indexed(1);
+    (1..).zip(["q/1.png", "q/2.png", "p/.store/3.png"]).for_each(|(seed, name)| s.save(name, &picture(seed)));
+    s.shell("ln -s ../q p/folder; ln -s ../q/1.png p/file.png; ln -s .store/3.png p/inside.png");
+    assert_eq!(s.one("add p")["added"], 3);
+    let ran = s.run("search p/0.png --in p --json");
+    assert_eq!(s.short(&ran.json(0)), ["p/0.png", "p/.store/3.png"]);
+    assert!(ran.err.contains("2 links that lead outside"), "{ran:?}");
+    assert_eq!(s.json("search p/0.png --in p --in q").len(), 4);
+}
+
+#[test]
+fn options_for_folders_are_honoured_or_refused_without_in() {
+    let s = Sandbox::indexed(2);
+    s.save("p/raw/0.png", &picture(0));
+    s.json("add p");
+    assert_eq!(s.keys("search p/0.png --exclude raw --exclude 1.*"), ["p/0.png"]);
+    assert_eq!(
+        [s.run("dups --json"), s.run("dups --exclude raw --json")].map(|ran| ran.json(0).len()),
+        [1, 0]
+    );
+    for args in [
+        "dups --hidden",
+        "dups --max-megapixels 3",
+        "search p/0.png --hidden",
+        "search --key p/0.png --max-megapixels 3",
+    ] {
+        s.assert_refused(args, "needs --in");
+    }
+    s.json("search p --hidden --max-megapixels 3");
+    s.assert_refused("list --threads 5000", "1..=1024");
+    s.assert_refused("search p/0.png --in nowhere --within 90", "from 0 to 1");
+}
+
+#[test]
+fn a_listed_path_may_have_quotes_or_spaces_around_it() {
+    let s = Sandbox::new();
+    ["a b.png", "c.png", "d.png"].iter().for_each(|name| s.save(name, &picture(0)));
+    s.shell("cp d.png 'd.png '");
+    s.write("list", "\"a b.png\" \r\nc.png  \nd.png \n");
+    s.json("add --files-from list");
+    assert_eq!(s.keys("list"), ["a b.png", "c.png", "d.png "]);
+}
+
+#[test]
+fn records_of_files_that_are_gone_are_told_of_with_a_remedy_that_works() {
+    let s = Sandbox::indexed(2);
+    s.shell("cp -r p 'new lib'; rm -r p");
+    assert!(s.run("search --key p/0.png").err.contains("file is gone"));
+    let said = s.shell(r#""$0" add 'new lib' --prune"#).err;
+    let remedy = said.split('`').nth(1).unwrap().replace("quipdb", r#""$0""#);
+    assert_eq!(s.shell(&remedy).out, "2 moved\n", "{said}");
+    assert_eq!(s.keys("list"), ["new lib/0.png", "new lib/1.png"]);
+    for args in ["list p", "search --paint 0=red --prefix p", "dups --prefix p"] {
+        assert!(s.run(args).err.contains("no record is under p; "), "{args}");
+    }
+}
+
+#[test]
+fn watch_stops_when_its_database_is_replaced() {
+    let s = Sandbox::indexed(1);
+    let mut watch = s.spawn("watch p");
+    watch.next_result();
+    watch.signal("STOP");
+    s.shell("rm -r db");
+    s.save("p/1.png", &picture(1));
+    assert_eq!(s.one("add p")["added"], 2);
+    watch.signal("CONT");
+    assert_eq!(watch.wait().code(), Some(2));
+    assert_eq!((s.json("list").len(), s.json("verify").len()), (2, 0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn watch_spends_no_watches_on_folders_that_it_passes_over() {
+    let s = Sandbox::indexed(1);
+    s.shell("mkdir -p p/a p/raw/b p/.git/c");
+    let watch = s.spawn("watch p --exclude raw");
+    watch.next_result();
+    s.shell("mkdir -p p/a/raw/d p/e");
+    s.save("p/e/1.png", &picture(1));
+    assert_eq!(watch.next_result()["added"], 1);
+    assert_eq!(s.shell(&format!("cat /proc/{}/fdinfo/* | grep -c ^inotify", watch.id())).out, "3\n");
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
-use crate::sandbox::{PROGRAM, Ran, Sandbox, picture, until};
+use crate::sandbox::{PROGRAM, Ran, Running, Sandbox, picture, until};
 
 #[test]
 fn readers_see_one_whole_commit_during_ingest_and_compaction() {
@@ -45,6 +46,10 @@ fn readers_see_one_whole_commit_during_ingest_and_compaction() {
 
 /// Runs `quipdb` as someone whom permissions bind, which they do not the superuser.
 fn unprivileged(s: &Sandbox, args: &str) -> Ran {
+    Ran::of(&mut unprivileged_command(s, args))
+}
+
+fn unprivileged_command(s: &Sandbox, args: &str) -> Command {
     let copy = s.path("quipdb");
     if !copy.exists() {
         // By another process, lest a child that a parallel test forks hold the copy open for writing.
@@ -54,7 +59,8 @@ fn unprivileged(s: &Sandbox, args: &str) -> Ran {
     if fs::metadata(&copy).unwrap().uid() == 0 {
         command.uid(65534).gid(65534);
     }
-    Ran::of(command.args(args.split(' ')).arg("--json"))
+    command.args(args.split(' ')).arg("--json");
+    command
 }
 
 #[test]
@@ -86,4 +92,23 @@ fn what_may_not_be_read_is_reported_and_never_pruned() {
         "{ran:?}"
     );
     assert_eq!(unprivileged(&s, "add p").json(0)[0]["added"], 1);
+}
+
+#[test]
+fn a_folder_that_was_closed_when_it_came_is_watched_once_it_opens() {
+    let s = Sandbox::new();
+    s.save("p/0.png", &picture(0));
+    let watch = Running::of(&mut unprivileged_command(&s, "watch p"));
+    watch.next_result();
+    s.shell("mkdir -m 0 p/shut");
+    let refused = unprivileged(&s, "--db other dups --in p/shut");
+    assert!(refused.status == Some(2) && refused.err.contains("Permission denied"), "{refused:?}");
+    // Once this is indexed, the folder before it has been tried.
+    s.save("p/1.png", &picture(1));
+    assert_eq!(watch.next_result()["added"], 1);
+    s.shell("chmod 755 p/shut");
+    for seed in [2, 3] {
+        s.save(format!("p/shut/{seed}.png"), &picture(seed));
+        assert_eq!(watch.next_result()["added"], 1);
+    }
 }

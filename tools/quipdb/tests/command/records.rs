@@ -119,7 +119,7 @@ fn verify_finds_damage_and_salvage_saves_the_rest() {
     assert_eq!(s.run("verify --json").json(1)[0]["file"], file);
     s.assert_refused("export b.npy --keys keys", &file);
     let salvage = s.run("salvage new --json");
-    let [saved, lost] = ["saved", "lost"].map(|count| salvage.json(0)[0][count].as_u64().unwrap());
+    let [saved, lost] = ["saved", "lost"].map(|count| salvage.json(1)[0][count].as_u64().unwrap());
     assert!(salvage.err.contains(&file) && saved > 800 && lost > 0 && saved + lost == 900, "{salvage:?}");
     assert!(s.json("--db new verify").is_empty());
     assert_eq!(s.one("--db new stats")["images"], saved);
@@ -139,4 +139,44 @@ fn lost_lines_are_warned_of_and_change_no_answer() {
     );
     s.run("remove 8");
     assert!(s.json("verify").is_empty());
+}
+
+#[test]
+fn a_salvage_that_loses_nothing_succeeds() {
+    let s = Sandbox::indexed(3);
+    s.shell("rm db/MANIFEST");
+    assert_eq!(s.run("salvage new --json").json(0)[0]["saved"], 3);
+}
+
+#[test]
+fn export_adds_to_a_stream_and_replaces_only_a_file_that_was_named() {
+    let s = Sandbox::new();
+    s.array("a.npy", 2, 0);
+    s.json("import a.npy");
+    s.shell("ln -s /dev/fd/1 out; ln -s keys link");
+    for stream in ["-", "/dev/stdout", "/dev/fd/1", "out"] {
+        let ran = s.shell(&format!(r#"echo old > log; "$0" export b.npy --keys {stream} >> log && cat log"#));
+        assert_eq!(ran.out, "old\n0\n1\n", "{stream}: {ran:?}");
+    }
+    assert_eq!(
+        s.shell(r#"{ echo a; "$0" export b.npy --keys -; echo b; } > log; cat log"#).out,
+        "a\n0\n1\nb\n"
+    );
+    for args in ["- --keys -", "log --keys -", "- --keys /dev/stdout"] {
+        assert!(s.shell(&format!(r#""$0" export {args} >> log"#)).err.contains("both"), "{args}");
+    }
+    let linked = s.shell(r#"for _ in 1 2; do "$0" export b.npy --keys link; done; test -L link && cat keys"#);
+    assert_eq!(linked.out, "0\n1\n");
+}
+
+#[test]
+fn color_is_colour_and_names_are_nodes() {
+    let s = Sandbox::new();
+    s.array("a.npy", 1100, 0);
+    s.json("import a.npy --feature color");
+    assert_eq!(s.one("stats")["features"][0], "colour:dims=9,levels=0-2");
+    s.json("export b.npy --keys keys --feature color");
+    assert_eq!(s.json("search --key 3 --by color --region left"), s.json("search --key 3 --region 00,02"));
+    assert_eq!(s.json("stats --node top-right"), s.json("stats --node 01"));
+    assert_eq!(s.json("stats --node left").last().unwrap()["node"], "02");
 }

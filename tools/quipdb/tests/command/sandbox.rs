@@ -160,13 +160,7 @@ impl Sandbox {
 
     /// Starts `quipdb` with `--json`.
     pub fn spawn(&self, args: &str) -> Running {
-        let mut child = self.command(args).arg("--json").stdout(Stdio::piped()).spawn().unwrap();
-        let (stdout, (sender, results)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
-        let parse = |line: String| serde_json::from_str(&line).unwrap();
-        thread::spawn(move || {
-            stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(parse(line)))
-        });
-        Running { child, results }
+        Running::of(self.command(args).arg("--json"))
     }
 }
 
@@ -177,6 +171,20 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn of(command: &mut Command) -> Running {
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (stdout, (sender, results)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
+        let parse = |line: String| serde_json::from_str(&line).unwrap();
+        thread::spawn(move || {
+            stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(parse(line)))
+        });
+        Running { child, results }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn next_result(&self) -> Value {
         self.results.recv_timeout(PATIENCE).unwrap()
     }

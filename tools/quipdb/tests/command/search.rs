@@ -128,7 +128,7 @@ fn a_query_that_makes_no_sense_is_refused_with_its_cause() {
         ("p --by smell", "smell"),
         ("p --plan fast", "fast"),
         ("p --paint 00=#fff", "cannot be used"),
-        ("--paint 00=blue", "\"blue\" is not a colour"),
+        ("--paint 00=bleu", "\"bleu\" is not a colour"),
     ] {
         s.assert_refused(&format!("search {args}"), cause);
     }

@@ -36,6 +36,7 @@ fn every_kind_of_query_matches_the_command() {
         "region=003&translate&rotate&mirror",
         "sub-image&level=1",
         "quadrant=01",
+        "region=left&by=color",
         "by=colour,shape=0.5&metric=l1",
         "weights=1,0,0&plan=scan",
         "node-thresholds=00=0.9",
@@ -67,6 +68,11 @@ fn a_descriptor_or_vectors_stand_in_for_their_picture() {
     let found =
         server.post("/api/search", JSON, json!({"vectors": {"00": north_west}}).to_string().as_bytes());
     assert_eq!(found.json()["matches"], by_command(&home, &[&key], "region=00"));
+    let named = |parts: Value| {
+        server.post("/api/search", JSON, json!({ "vectors": parts }).to_string().as_bytes()).json()["matches"]
+            .clone()
+    };
+    assert_eq!(named(json!({"top": north_west})), named(json!({"00": north_west, "01": north_west})));
 }
 
 #[test]
@@ -151,7 +157,7 @@ fn a_mistake_is_refused_with_its_cause() {
         ("/api/search?key=a&paint=0=fff", 400, "one example"),
         ("/api/search?key=a&key=b", 400, "twice"),
         ("/api/search?key=nothing", 404, "no record has the key nothing"),
-        ("/api/search?paint=0=pink", 400, "pink"),
+        ("/api/search?paint=0=pinkk", 400, "pinkk"),
         ("/api/search?paint=0=fff&mirorr", 400, "mirorr"),
         ("/api/search?paint=0=fff&k=10001", 400, "1 to 10000"),
         ("/api/search?paint=0=fff&explain=perhaps", 400, "neither true nor false"),
@@ -166,6 +172,7 @@ fn a_mistake_is_refused_with_its_cause() {
     server.send("DELETE /api/get?key=a", &[]).refuses(405, "DELETE");
     server.post("/api/search", "", b"some text").refuses(422, "not a picture");
     server.post("/api/search", JSON, br#"{"descriptor": {"colour": [300]}}"#).refuses(400, "300");
+    server.post("/api/search", JSON, br#"{"vectors": {}, "k": 3}"#).refuses(400, "no field");
     server.post("/api/search", JSON, b"{}").refuses(400, "descriptor and vectors");
     server.post("/api/search", "multipart/form-data; boundary=x", b"").refuses(415, "--data-binary");
 }

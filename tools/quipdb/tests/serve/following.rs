@@ -69,9 +69,58 @@ fn a_server_that_cannot_start_says_why_and_prints_no_address() {
         );
     };
     fails(&["--port", "0"], "there is no database");
+    fails(&["--port", "0", "--exclude", "raw"], "needs --in");
+    fails(&["--port", "0", "--in", "pictures", "--force"], "cannot be used with");
+    fails(&["--port", "0", "--hidden"], "needs --in");
     fails(&["--port", "0", "--watch", "pictures/city.jpg"], "is not a folder");
     assert!(!home.path("db").exists());
     let server = home.serve(&["--watch", "pictures"]);
     fails(&["--port", "0", "--watch", "pictures"], "another process is writing");
     fails(&["--port", server.host.rsplit(':').next().unwrap()], "cannot listen on 127.0.0.1");
+}
+
+#[test]
+fn in_serves_its_folder_and_no_other() {
+    let home = Home::indexed();
+    fs::create_dir(home.path("few")).unwrap();
+    ["city.jpg", "fish.jpg", "planet.jpg"]
+        .iter()
+        .for_each(|name| fs::write(home.path("few").join(name), sample(name)).unwrap());
+    let server = home.serve(&["--in", "few", "--exclude", "planet*"]);
+    let count = |route: &str, field: &str| {
+        server.get(&format!("/api/{route}")).json()[field].as_array().unwrap().len()
+    };
+    let outside = encoded(&home.key("city.jpg"));
+    assert_eq!(server.get("/api/status").json()["images"], 2);
+    assert_eq!(
+        [count("list", "records"), count("search?paint=0=red", "matches"), count("duplicates", "groups")],
+        [2, 2, 0]
+    );
+    assert_eq!(
+        [
+            count(&format!("list?prefix={outside}"), "records"),
+            count(&format!("search?paint=0=red&prefix={outside}"), "matches")
+        ],
+        [0, 0]
+    );
+    for route in ["get", "thumbnail", "search"] {
+        server.get(&format!("/api/{route}?key={outside}")).refuses(404, "no record");
+    }
+    // It is no writer once it has started.
+    home.lines(&["compact"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn searches_go_on_while_the_watch_cannot_write_and_it_resumes() {
+    let home = Home::indexed();
+    // No segment is this small, so every commit fails as on a full disk.
+    let server = home.serve_after("ulimit -f 1", "--watch pictures");
+    let stage = || server.get("/api/status").json()["activity"]["ingest"]["stage"].clone();
+    eventually(|| stage() == "waiting");
+    fs::write(home.key("new.jpg"), sample("fish.jpg")).unwrap();
+    eventually(|| stage() == "halted");
+    assert_eq!(server.get("/api/search?paint=0=red").status, 200);
+    fs::remove_file(home.key("new.jpg")).unwrap();
+    eventually(|| stage() == "waiting");
 }

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
 
 use quipdb::{Database, Entry, Picture};
 
@@ -122,4 +124,53 @@ fn stalled_uploads_fill_their_own_lane_and_no_other() {
     }
     drop(stalled);
     eventually(|| server.post("/api/search", "", b"").status == 422);
+}
+
+#[test]
+fn connections_that_do_nothing_are_closed() {
+    let home = Home::indexed();
+    let server = home.serve(&[]);
+    let [silent, mut unfinished] = [(); 2].map(|()| TcpStream::connect(&server.host).unwrap());
+    unfinished.write_all(b"GET /api/health HTTP/1.1\r\nHo").unwrap();
+    let idle = server.open("GET /api/health", &[("Connection", "keep-alive")]);
+    let mut stalled = server.open("POST /api/search", &[("Content-Length", "9")]);
+    stalled.write_all(b"half").unwrap();
+    Reply::read(stalled).refuses(408, "stalled for 30 seconds");
+    assert_eq!(Reply::read(idle).status, 200);
+    for mut stream in [silent, unfinished] {
+        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+        stream.read_to_end(&mut Vec::new()).unwrap();
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn idle_connections_make_room_and_leave_files_for_the_watch() {
+    let home = Home::indexed();
+    let server = home.serve_after("ulimit -n 100", "--watch pictures");
+    let ingest = || server.get("/api/status").json()["activity"]["ingest"].clone();
+    eventually(|| ingest()["stage"] == "waiting");
+    let idle: Vec<_> = (0..120).map(|_| TcpStream::connect(&server.host).unwrap()).collect();
+    fs::write(home.key("new.jpg"), sample("fish.jpg")).unwrap();
+    eventually(|| ingest()["added"] == 1);
+    // The newest is still open, so room was made before any timed out.
+    idle[119].set_nonblocking(true).unwrap();
+    assert!(idle[119].peek(&mut [0]).is_err());
+}
+
+#[test]
+fn large_uploads_wait_for_memory_and_hold_up_no_small_one() {
+    let home = Home::indexed();
+    let server = home.serve(&[]);
+    let large =
+        || server.open("POST /api/search", &[("Content-Length", "268435456"), ("Expect", "100-continue")]);
+    let admitted = |mut stream: TcpStream| stream.read_exact(&mut [0; 12]).map(|()| stream).unwrap();
+    let [first, _second] = [(); 2].map(|()| admitted(large()));
+    let third = large();
+    assert_eq!(server.post("/api/search", "", &sample("fish.jpg")).status, 200);
+    third.set_nonblocking(true).unwrap();
+    assert!(third.peek(&mut [0]).is_err());
+    third.set_nonblocking(false).unwrap();
+    drop(first);
+    admitted(third);
 }

@@ -62,8 +62,23 @@ impl Home {
     }
 
     pub fn serve(&self, args: &[&str]) -> Server {
-        let mut command = self.command(&["serve", "--port", "0"]);
-        let mut process = command.args(args).stdout(Stdio::piped()).spawn().unwrap();
+        Server::start(self.command(&["serve", "--port", "0"]).args(args))
+    }
+
+    /// As `serve`, after a shell's command, such as one that sets a limit.
+    pub fn serve_after(&self, script: &str, args: &str) -> Server {
+        let script = format!(r#"{script} && exec "$0" --db db serve --port 0 {args}"#);
+        Server::start(Command::new("sh").current_dir(self.0.path()).args([
+            "-c",
+            &script,
+            env!("CARGO_BIN_EXE_quipdb"),
+        ]))
+    }
+}
+
+impl Server {
+    fn start(command: &mut Command) -> Server {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut url = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut url).unwrap();
         let (host, token) = url.trim().trim_start_matches("http://").split_once("/?token=").unwrap();

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use quipdb::{AddOptions, Error, Key, Picture, Query, Rows, Snapshot, find_pictures};
 
 use crate::commands::add::read;
-use crate::folders::say_problems;
+use crate::folders::{Reads, say_problems};
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
@@ -22,7 +22,7 @@ pub struct ExampleArgs {
     /// One query for each row of an array
     #[arg(long, value_name = "FILE.npy")]
     descriptors: Option<PathBuf>,
-    /// No example picture: the mean colours of some nodes, as in 000=#3366ff,03=#20a040
+    /// No example picture: the mean colours of some nodes, as in top=skyblue,03=#20a040
     #[arg(long, value_name = "NODE=COLOUR,...", conflicts_with_all = ["files", "keys", "descriptors"])]
     paint: Vec<String>,
 }
@@ -42,6 +42,10 @@ pub struct Examples {
 }
 
 impl ExampleArgs {
+    pub fn reads(&self) -> Reads {
+        Reads { folders: self.files.iter().any(|path| path.is_dir()), pictures: !self.files.is_empty() }
+    }
+
     pub fn find(self, options: AddOptions) -> Result<Examples> {
         let (options, mut files) = (options.observer(say_problems), Vec::new());
         for typed in &self.files {

@@ -2,6 +2,7 @@
 
 mod cards;
 mod examples;
+mod gone;
 mod settings;
 mod table;
 
@@ -12,6 +13,7 @@ use quipdb::{Error, Explanation, Match, Picture, Query};
 use rayon::prelude::*;
 
 use self::examples::{Example, ExampleArgs};
+use self::gone::Gone;
 use self::settings::Settings;
 use crate::context::Context;
 use crate::scope::{Scope, ScopeArgs};
@@ -22,7 +24,26 @@ use crate::{Status, messages};
 const BATCH_QUERIES: usize = 1024;
 const BATCH_MATCHES: usize = 200_000;
 
+const HELP: &str = "\
+Nodes:
+  A node is a part of a picture. 0 is all of it, and each further digit picks a quarter:
+
+    00 01     000 001 010 011
+    02 03     002 003 012 013
+              020 021 030 031
+              022 023 032 033
+
+  Names do as well: top, bottom, left, right, top-left, top-right, bottom-left, bottom-right, centre.
+
+Examples:
+  quipdb search photo.jpg --in ~/Pictures                  Pictures like this one
+  quipdb search photo.jpg --in ~/Pictures --region left    Like its left half
+  quipdb search photo.jpg --in ~/Pictures --within 0.05    All that are very near
+  quipdb search part.png --in ~/Pictures --crop            What it was cut from
+  quipdb search --paint top=skyblue,bottom=green --in ~/Pictures";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub struct Args {
     #[command(flatten)]
     examples: ExampleArgs,
@@ -43,8 +64,9 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     // Slips of the keyboard are caught before `--in` spends any time on a folder.
     drop(settings.apply(Query::paint([]))?);
     html.as_deref().map(Sheet::check).transpose()?;
+    let reads = examples.reads();
     let examples = examples.find(scope_args.reading.options())?;
-    let scope = scope_args.open(context)?;
+    let scope = scope_args.open_beside(context, reads)?;
     let searcher = Searcher {
         scope: &scope,
         settings: &settings,
@@ -56,6 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
     let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
     let mut sheet = html.as_deref().map(|path| Sheet::create(path, "Matches")).transpose()?;
+    let mut gone = Gone::default();
     while queries.peek().is_some() {
         let (names, batch): (Vec<_>, Vec<_>) = queries.by_ref().take(batch_len).unzip();
         let is_alone = batch.len() == 1 && answered + unreadable == 0;
@@ -69,6 +92,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
                     explanation
                         .inspect(|explanation| messages::lines(format_args!("query {name}: {explanation}")));
                     table::write(&mut output, &name, &matches, !is_alone)?;
+                    gone.check(&matches);
                     most_matches = most_matches.max(matches.len());
                     answered += 1;
                 }
@@ -85,6 +109,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         batch_len = (BATCH_MATCHES / most_matches).min(4 * batch_len).clamp(16, BATCH_QUERIES);
     }
     sheet.map(Sheet::finish).transpose()?;
+    gone.say();
     ensure!(answered > 0 || unreadable == 0, "no query was readable");
     Ok(scope.status.max(Status::flawed_if(unreadable > 0)))
 }

@@ -12,7 +12,7 @@ pub struct Settings {
     /// Only those at most this far away, from 0 to 1. Unrelated pictures are about 0.17 apart
     #[arg(long, value_name = "A", allow_hyphen_values = true)]
     within: Option<String>,
-    /// Compare only these nodes, as in 000,001,03
+    /// Compare only these nodes, as in 000,001,03 or left
     #[arg(long, value_name = "NODES")]
     region: Vec<String>,
     /// Also try the region at every position of its grid

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use axum::extract::{Request, State};
-use quipdb::{Entry, Error, Key, Record};
+use itertools::Itertools;
+use quipdb::{Entry, Error, Key, Prefix, Record};
 use serde::Serialize;
 use serde_json::json;
 
@@ -40,7 +41,14 @@ pub async fn list(State(server): Shared, mut params: Params) -> Answer {
     let page = move || {
         let snapshot = server.snapshot()?;
         let prefix = prefix.map(|text| snapshot.resolve_prefix(text)).transpose()?;
-        let mut all = snapshot.list_after(prefix.as_ref(), after.as_bytes());
+        let prefixes = Prefix::intersection(prefix.as_slice(), &server.scope);
+        let lists = prefixes.iter().map(Some).chain(prefixes.is_empty().then_some(None));
+        let mut all = lists.map(|prefix| snapshot.list_after(prefix, after.as_bytes())).kmerge_by(|a, b| {
+            match (a, b) {
+                (Ok(a), Ok(b)) => a.key < b.key,
+                _ => a.is_err(),
+            }
+        });
         let records = all.by_ref().take(limit).collect::<Result<Vec<_>, _>>()?;
         let next = all.next().and(records.last()).map(|last| last.key.clone());
         json(&Page { records, next })
@@ -49,7 +57,7 @@ pub async fn list(State(server): Shared, mut params: Params) -> Answer {
 }
 
 pub async fn get(State(server): Shared, mut params: Params) -> Answer {
-    let key = params.key()?;
+    let key = server.served(params.key()?)?;
     params.finish()?;
     let place = server.lookups.enter()?;
     let find = move || {
@@ -64,7 +72,7 @@ pub async fn get(State(server): Shared, mut params: Params) -> Answer {
 /// An upload's descriptor, with which it can be searched for many times and decoded once.
 pub async fn describe(State(server): Shared, params: Params, request: Request) -> Answer {
     params.finish()?;
-    let (place, body) = uploads::picture(&server, request).await?;
+    let (place, body) = uploads::picture(&server, &server.decodes, request).await?;
     let describe = move || {
         let Entry { record, descriptor } =
             server.snapshot()?.describer().entry("upload", &server.picture(body))?;

@@ -1,13 +1,16 @@
 //! `/api/search`. The library parses the settings, as it does for the command.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{Request, State};
 use quipdb::{Descriptor, Explanation, Key, Match, Node, Query};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_RESULTS, uploads};
+use crate::serve::lanes::Place;
 use crate::serve::params::Params;
 use crate::serve::refusal::{Answer, Refusal, json};
 use crate::serve::state::{Server, Shared};
@@ -23,22 +26,27 @@ struct Found {
     explanation: Option<Explanation>,
 }
 
-/// An example in JSON. Other fields are ignored, so that an answer of `get` or `describe` will do.
+/// The other fields in an answer of `get` or `describe`, which will do as an example.
+const RECORD_FIELDS: [&str; 5] = ["key", "width", "height", "value", "bytes"];
+
+/// An example in JSON.
 #[derive(Deserialize)]
 struct Numbers {
     descriptor: Option<BTreeMap<String, Vec<u8>>>,
     vectors: Option<BTreeMap<String, Vec<u8>>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 /// By key or by paint.
 pub async fn stored(State(server): Shared, mut params: Params) -> Answer {
     let query = match (params.take("key")?, &params.take_all("paint")[..]) {
-        (Some(key), []) => Query::key(Key::from_text(key)),
+        (Some(key), []) => Query::key(server.served(Key::from_text(key))?),
         (None, cells @ [_, ..]) => Query::parse_paint(&cells.join(","))?,
         _ => return Err(Refusal::invalid(ONE_EXAMPLE)),
     };
-    let lane = if reads_files(&params) { &server.decodes } else { &server.searches };
-    lane.enter()?.run(move || search(&server, query, params)).await
+    let place = if reads_files(&params) { &server.comparisons } else { &server.searches }.enter()?;
+    run(server, place, params, |_| Ok(query)).await
 }
 
 /// By a picture, a descriptor or vectors.
@@ -46,14 +54,35 @@ pub async fn uploaded(State(server): Shared, params: Params, request: Request) -
     if params.peek("key").or(params.peek("paint")).is_some() {
         return Err(Refusal::invalid(ONE_EXAMPLE));
     }
-    if uploads::has_type(&request, "application/json") {
-        let lane = if reads_files(&params) { &server.decodes } else { &server.searches };
-        let (place, body) = uploads::receive(lane, request, uploads::MAX_JSON_BYTES).await?;
-        place.run(move || search(&server, from_json(&body)?, params)).await
+    let is_json = uploads::has_type(&request, "application/json");
+    let lane = match (reads_files(&params), is_json) {
+        (true, _) => &server.comparisons,
+        (false, true) => &server.searches,
+        (false, false) => &server.decodes,
+    };
+    if is_json {
+        let (place, body) = uploads::receive(&server, lane, request, uploads::MAX_JSON_BYTES).await?;
+        run(server, place, params, move |_| from_json(&body)).await
     } else {
-        let (place, body) = uploads::picture(&server, request).await?;
-        place.run(move || search(&server, Query::picture(server.picture(body)), params)).await
+        let (place, body) = uploads::picture(&server, lane, request).await?;
+        run(server, place, params, move |server| Ok(Query::picture(server.picture(body)))).await
     }
+}
+
+async fn run(
+    server: Arc<Server>,
+    place: Place,
+    params: Params,
+    example: impl FnOnce(&Server) -> Answer<Query> + Send + 'static,
+) -> Answer {
+    if !reads_files(&params) {
+        return place.run(move || search(&server, example(&server)?, params)).await;
+    }
+    // This is dropped with the request, so the work stops when nobody waits for it.
+    let request = Arc::new(());
+    let wanted = Arc::downgrade(&request);
+    let abandoned = move || wanted.strong_count() == 0;
+    place.run_apart(move || search(&server, example(&server)?.until(abandoned), params)).await
 }
 
 fn reads_files(params: &Params) -> bool {
@@ -62,14 +91,23 @@ fn reads_files(params: &Params) -> bool {
 
 fn from_json(body: &[u8]) -> Answer<Query> {
     let malformed = |cause| Refusal::invalid(format!("the body is not a descriptor or vectors: {cause}"));
-    match serde_json::from_slice(body).map_err(malformed)? {
-        Numbers { descriptor: Some(features), vectors: None } => {
+    let numbers: Numbers = serde_json::from_slice(body).map_err(malformed)?;
+    if let Some(name) = numbers.others.keys().find(|name| !RECORD_FIELDS.contains(&name.as_str())) {
+        return Err(Refusal::invalid(format!(
+            "the body takes no field {name:?}; settings go in the address"
+        )));
+    }
+    match numbers {
+        Numbers { descriptor: Some(features), vectors: None, .. } => {
             let with = |descriptor: Descriptor, (name, bytes): (String, _)| descriptor.with(&name, bytes);
             Ok(Query::descriptor(features.into_iter().fold(Descriptor::new(), with)))
         }
-        Numbers { descriptor: None, vectors: Some(cells) } => {
-            let cell = |(node, vector): (String, _)| Ok((node.parse::<Node>()?, vector));
-            Ok(Query::vectors(cells.into_iter().map(cell).collect::<Answer<Vec<_>>>()?))
+        Numbers { descriptor: None, vectors: Some(parts), .. } => {
+            let mut cells = Vec::new();
+            for (part, vector) in parts {
+                cells.extend(Node::parse_region(&part)?.into_iter().map(|node| (node, vector.clone())));
+            }
+            Ok(Query::vectors(cells))
         }
         _ => Err(Refusal::invalid("the body needs one of the fields descriptor and vectors")),
     }

@@ -23,7 +23,7 @@ pub async fn stats(shared: Shared, params: Params) -> Answer {
     look_up(shared, params, |server| json(&server.snapshot()?.stats()?)).await
 }
 
-/// What the page asks for every second, so it reads nothing but the manifest.
+/// What the page asks for every second, so it reads little but the manifest.
 pub async fn status(shared: Shared, params: Params) -> Answer {
     look_up(shared, params, |server| {
         let (snapshot, version) = server.latest()?;
@@ -31,7 +31,7 @@ pub async fn status(shared: Shared, params: Params) -> Answer {
             json!({ "name": spec.name(), "dims": spec.dims(), "levels": spec.levels().collect::<Vec<_>>() })
         };
         json(&json!({
-            "images": snapshot.len(),
+            "images": snapshot.count(&server.scope)?,
             "version": version,
             "features": snapshot.schema().features().iter().map(feature).collect::<Vec<_>>(),
             "default_feature": snapshot.schema().default_feature().name(),

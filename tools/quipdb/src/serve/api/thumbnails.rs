@@ -25,13 +25,13 @@ fn jpeg(bytes: impl Into<Bytes>) -> Response {
 }
 
 pub async fn stored(State(server): Shared, mut params: Params) -> Answer {
-    let (key, side) = (params.key()?, side(params)?);
+    let (key, side) = (server.served(params.key()?)?, side(params)?);
     server.thumbnails.enter()?.run(move || render(&server, &key, side).map(jpeg)).await
 }
 
 pub async fn uploaded(State(server): Shared, params: Params, request: Request) -> Answer {
     let side = side(params)?;
-    let (place, body) = uploads::picture(&server, request).await?;
+    let (place, body) = uploads::picture(&server, &server.decodes, request).await?;
     place.run(move || Ok(jpeg(server.picture(body).thumbnail(side)?))).await
 }
 

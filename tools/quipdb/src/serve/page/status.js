@@ -32,9 +32,10 @@ function showHeader() {
   const doing = {
     scanning: `Scanning ${counted(done, "file")}`,
     reading: `Indexing ${digits(done)} of ${digits(total)}`,
+    halted: "Indexing has halted",
   }[stage];
   byId("ingest").dataset.stage = stage;
-  byId("ingest").title = problem ? `Last left out: ${legible(problem)}` : "";
+  byId("ingest").title = problem ? `${stage === "halted" ? "Cause" : "Last left out"}: ${legible(problem)}` : "";
   byId("ingest-text").replaceChildren(
     doing ?? "Watching",
     failed ? make("em", {}, `, ${digits(failed)} unreadable`) : "",
@@ -60,7 +61,7 @@ export async function followStatus(heard) {
       failed = Boolean(error);
     }
     const { ingest, duplicates } = status?.activity ?? {};
-    const busy = !failed && (duplicates || (ingest && ingest.stage !== "waiting"));
+    const busy = !failed && (duplicates || (ingest && !["waiting", "halted"].includes(ingest.stage)));
     await new Promise((resume) => setTimeout(resume, busy ? BUSY_MS : IDLE_MS));
   }
 }
