@@ -24,6 +24,8 @@ struct State {
     running: Vec<(PathBuf, RoaringTreemap)>,
     /// That of the last import to succeed.
     finished: Option<PathBuf>,
+    /// The highest number in a journal's name. A name stands for its import, so none is used twice.
+    last: u64,
 }
 
 /// The journal of a running import. No other import gets its numbers while it lives.
@@ -50,9 +52,9 @@ impl Journals {
     ) -> Result<Journal<'_>> {
         let mut state = self.0.lock();
         state.finished.take().inspect(|path| disk.remove(path));
-        let (mut used, mut found, mut last) = (used()?, (0, RoaringTreemap::new(), None), 0);
+        let (mut used, mut found) = (used()?, (0, RoaringTreemap::new(), None));
         for (number, path) in disk.folder.journals()? {
-            last = last.max(number);
+            state.last = state.last.max(number);
             if state.running.iter().any(|(running, _)| *running == path) {
                 continue;
             }
@@ -73,7 +75,8 @@ impl Journals {
         numbers.append(free.take(rows - resumed)).expect("the numbers ascend");
 
         // Its name becomes durable with the first commit's, which is when it starts to matter.
-        let path = disk.folder.journal(last + 1);
+        state.last += 1;
+        let path = disk.folder.journal(state.last);
         let mut file = disk.create(&path)?;
         file.write_all(&encode(&numbers)).and_then(|()| file.sync()).map_err(Error::at(&path))?;
         if let Some(earlier) = earlier {
