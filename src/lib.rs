@@ -32,7 +32,7 @@ mod store;
 mod tree;
 
 pub use copies::clean::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, CleanedFile};
-pub use copies::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group, Sameness};
+pub use copies::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group};
 #[doc(hidden)]
 pub use database::testing;
 pub use database::{
@@ -43,7 +43,7 @@ pub use error::{Error, Result};
 pub use ingest::{AddOptions, Event, Import, KeyList, Problem, Reading, Rows, find_pictures, read_path_list};
 pub use model::{
     Colour, Component, Descriptor, Entry, Failure, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix,
-    Record, Rect, Schema, Symmetry, Tally, Transform,
+    Record, Rect, Sameness, Schema, Symmetry, Tally, Transform,
 };
 pub use search::{Explanation, Plan, Query, Stage};
 

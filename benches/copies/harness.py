@@ -47,6 +47,11 @@ class Database:
         return [json.loads(line) for line in self.run(*words).stdout.splitlines()]
 
 
+def members(group: Json) -> list[Json]:
+    """A group's spare copies and its versions."""
+    return [*group["copies"], *group["versions"]]
+
+
 def report(**fields: object) -> None:
     """Prints one result as a line of JSON."""
     rounded = json.loads(json.dumps(fields), parse_float=lambda text: round(float(text), 4))

@@ -19,8 +19,9 @@ import faiss
 import imagehash
 import numpy as np
 import numpy.typing as npt
-from harness import Database, arguments, report, workspace
-from photos import EDITS, load, photos, scale
+from edits import VERSIONS, Edit, recompress
+from harness import Database, arguments, members, report, workspace
+from photos import load, photos, scale
 from PIL import Image
 
 SIDE = 64
@@ -29,6 +30,12 @@ PER_FOLDER = 1000
 SAMPLE = 2000
 Hashes = npt.NDArray[np.uint8]
 Pairs = set[tuple[int, int]]
+PLANTED_VERSIONS = ["Blur", "Noise", "Brightness 1.25", "Contrast 0.7", "Grey", "Watermark"]
+PLANTED: list[Edit] = [
+    lambda picture: recompress(picture, 30),
+    lambda picture: scale(picture, 0.5),
+    *(VERSIONS[name] for name in [*PLANTED_VERSIONS, "2.5% off each edge", "5% off each edge", "3° turn"]),
+]
 
 
 @cache
@@ -63,8 +70,7 @@ def picture(sources: list[npt.NDArray[np.uint8]], number: int) -> Image.Image:
     if not is_planted(number):
         return mosaic(sources, number)
     chance = random.Random(number)
-    # A mosaic is already smaller than a thumbnail.
-    copy = EDITS[chance.choice([name for name in EDITS if name != "thumbnail"])](mosaic(sources, number - 1))
+    copy = chance.choice(PLANTED)(mosaic(sources, number - 1))
     return copy.transpose(chance.choice(list(Image.Transpose))) if is_turned(number) else copy
 
 
@@ -201,7 +207,7 @@ def main() -> None:
             options = ["--threads", args.threads] + ([] if transforms else ["--no-transforms"])
             seconds, groups = timed(partial(db.results, "dups", *options))
             ends = (
-                (int(Path(g["keep"]).stem), int(Path(c["key"]).stem)) for g in groups for c in g["copies"]
+                (int(Path(g["keep"]).stem), int(Path(c["key"]).stem)) for g in groups for c in members(g)
             )
             score("quipdb dups", {(min(pair), max(pair)) for pair in ends}, count, transforms, seconds)
             if not args.no_peers:

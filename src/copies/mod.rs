@@ -1,23 +1,28 @@
 //! Copies, duplicate groups and crops. Unlike the rest of a search, these are heuristics.
 //!
-//! A `Sketch` of two descriptors raises a suspicion, and `rule` settles it: by the descriptors if they
-//! are detailed and nearly equal, and otherwise by the aligned pixels (`confirm`). `query` applies that
-//! to one picture and `groups` to a collection. `crop` finds where one picture lies in another.
+//! Two questions are asked apart. "Are these one picture?" wants recall: descriptors give `candidates`,
+//! and small renderings settle them (`pixels`). "May this file go?" wants certainty: the pictures are
+//! compared at full size (`resave`), and then all else that the files hold. `relation` joins the two,
+//! and `query`, `upload` and `groups` apply it. `crop` finds where one picture lies in another, and
+//! `clean` moves spare files away.
 
+mod candidates;
 pub(crate) mod clean;
-mod collection;
-mod confirm;
-mod cosines;
+mod colour;
 mod crop;
 pub(crate) mod distinct;
 mod files;
 mod groups;
+mod pixels;
 mod pose;
 mod query;
-mod rule;
-mod sketch;
-mod tint;
+mod relation;
+mod resave;
+mod subject;
+mod upload;
 
+pub(crate) use files::Loader;
 pub(crate) use groups::duplicates;
-pub use groups::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group, Sameness};
-pub(crate) use query::{first_copy, search};
+pub use groups::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group};
+pub(crate) use query::search;
+pub(crate) use upload::Upload;

@@ -19,6 +19,11 @@ impl Pose {
         Pose { transform, window: Rect::WHOLE }
     }
 
+    /// How a part lies on its picture.
+    pub fn onto(part: Rect) -> Pose {
+        Pose { transform: Transform::None, window: part }
+    }
+
     /// How the stored picture lies on the query.
     pub fn reversed(self) -> Pose {
         let transform = undo(self.transform);
@@ -43,13 +48,19 @@ impl Pose {
     }
 
     pub fn into_match(self, record: Record, distance: f64) -> Match {
-        let (rect, query_rect) = (clipped(self.window), self.reversed().part());
-        Match { record, distance, rect, transform: self.transform, quadrant: None, query_rect }
+        let found = Match::new(record, distance, clipped(self.window), self.transform, None);
+        Match { query_rect: self.reversed().part(), ..found }
     }
 }
 
 pub(super) fn area(rect: Rect) -> f64 {
     rect.width * rect.height
+}
+
+pub(super) fn shared_area(a: Rect, b: Rect) -> f64 {
+    let shared =
+        |a: f64, a_length: f64, b: f64, b_length: f64| ((a + a_length).min(b + b_length) - a.max(b)).max(0.0);
+    shared(a.x, a.width, b.x, b.width) * shared(a.y, a.height, b.y, b.height)
 }
 
 /// The whole picture, in fractions of this part of it.

@@ -1,36 +1,52 @@
 //! The doors to copy detection that are not a search.
 
+use std::io;
+use std::sync::Arc;
+
 use super::{Database, Snapshot};
-use crate::copies::{self, DuplicateOptions, Group};
+use crate::copies::{self, DuplicateOptions, Group, Loader, Upload};
 use crate::describe::Picture;
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::model::{Key, Match};
 
 impl Snapshot {
-    /// The groups of copies, in the order of their keepers' keys. This is a heuristic.
+    /// The groups of related pictures, in the order of their keepers' keys. Finding them is a heuristic,
+    /// and a file is listed as a spare copy only if deleting it is shown to lose nothing.
     ///
-    /// It uses every thread of the current rayon pool, and about 200 bytes for each picture. It reads
-    /// the files of suspected copies and changes none. A file that is missing or has changed is in no group.
+    /// It uses every thread of the current rayon pool. It reads files and changes none. A file that is
+    /// missing, has changed or cannot be read is in no group, and the observer is told.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the schema lacks `colour`,
+    /// [`Error::Invalid`](crate::Error::Invalid) if the schema lacks `colour` or the options do not go together,
     /// [`Error::Interrupted`](crate::Error::Interrupted) and [`Error::Damaged`](crate::Error::Damaged).
     pub fn duplicates(&self, options: &DuplicateOptions) -> Result<Vec<Group>> {
-        copies::duplicates(self.source(), options)
+        copies::duplicates(self.source(), &self.loader, self.path(), options)
+    }
+
+    /// Lets pixels decide copies and crops for records that have no file. `load` gives the bytes of the
+    /// picture under a key, or `None` if it has none. It is called from any thread, and each key must
+    /// stand for an object of its own.
+    #[must_use]
+    pub fn with_loader(
+        self,
+        load: impl Fn(&Key) -> io::Result<Option<Vec<u8>>> + Send + Sync + 'static,
+    ) -> Snapshot {
+        Snapshot { loader: Loader::new(load), ..self }
     }
 }
 
 impl Database {
-    /// Inserts a picture with an optional value, unless it is a copy of one that is here already,
-    /// committed or not. Then it changes nothing and returns that one.
+    /// Inserts a picture with an optional value, unless it is here already, committed or not: as the
+    /// same bytes, resized or encoded again, or as an edited version of a photo. Then it changes nothing
+    /// and returns that one. Another shot, and a page that is not shown to be the same, are inserted.
     ///
-    /// No other change comes between the test and the insert, so of several threads that bring one
-    /// picture, one inserts it. Other writes wait meanwhile, for a scan of `shape` and of what is not
-    /// committed. Pictures inserted this way have no file, so they are compared by descriptor alone,
-    /// which takes two captions on one photo for copies.
+    /// Of several threads that bring one picture, one inserts it. No picture is read while other writes
+    /// wait. What is inserted has no file, so later uploads meet it by its descriptor, and the match is
+    /// [`Sameness::Unverified`](crate::Sameness::Unverified), unless there is an [`Options::loader`](crate::Options::loader).
     ///
     /// # Errors
-    /// As [`Database::insert_picture`], and [`Error::Invalid`](crate::Error::Invalid) if the schema lacks `colour`.
+    /// As [`Database::insert_picture`]. [`Error::Invalid`](crate::Error::Invalid) if another picture has
+    /// this key or the schema lacks `colour`, and [`Error::Io`](crate::Error::Io) if the loader fails.
     pub fn insert_unless_copy(
         &self,
         key: impl Into<Key>,
@@ -40,17 +56,44 @@ impl Database {
         let mut entry = self.describer().entry(key, picture)?;
         entry.record.value = value;
         entry.check(self.schema())?;
-        self.edit(|draft| {
-            let earlier =
-                draft.committing.entries.iter().filter(|(key, _)| !draft.pending.entries.contains_key(*key));
-            let uncommitted = earlier.chain(&draft.pending.entries).filter_map(|(_, entry)| entry.as_ref());
-            let unchanged = |key: &Key| draft.change(key.as_bytes()).is_none();
-            let copy =
-                copies::first_copy(draft.committed.source(), (&entry, picture), uncommitted, unchanged)?;
-            if copy.is_none() {
-                draft.put(entry);
+        let (key, mut upload) = (&entry.record.key, Upload::new(&entry, picture)?);
+        let mut snapshot = self.snapshot();
+        let mut stored = upload.stored(snapshot.source())?;
+        // Pictures are compared outside the lock, so the insert waits for a round in which no new one turns up.
+        loop {
+            let unsettled = self.edit(|draft| {
+                if !Arc::ptr_eq(&draft.committed.view, &snapshot.view) {
+                    snapshot = draft.committed.clone();
+                    stored = upload.stored(snapshot.source())?;
+                }
+                let earlier = draft
+                    .committing
+                    .entries
+                    .iter()
+                    .filter(|(key, _)| !draft.pending.entries.contains_key(*key));
+                let uncommitted =
+                    earlier.chain(&draft.pending.entries).filter_map(|(_, entry)| entry.as_ref());
+                let unchanged =
+                    stored.iter().filter(|(entry, _)| draft.change(entry.record.key.as_bytes()).is_none());
+                let unsettled = upload.unsettled(snapshot.source(), unchanged, uncommitted, |key| {
+                    draft.digests.peek(key).copied()
+                })?;
+                if unsettled.is_empty() {
+                    require!(
+                        !draft.contains(key.as_bytes())?,
+                        "another picture has the key {key}; choose a new key, or replace it with insert"
+                    );
+                    draft.put(entry.clone());
+                    upload.digest().into_iter().for_each(|digest| draft.digests.insert(key.clone(), digest));
+                }
+                Ok(unsettled)
+            })?;
+            if unsettled.is_empty() {
+                return Ok(None);
             }
-            Ok(copy)
-        })
+            if let Some(copy) = upload.settle(snapshot.source(), &snapshot.loader, unsettled)? {
+                return Ok(Some(copy));
+            }
+        }
     }
 }

@@ -4,10 +4,15 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use quick_cache::UnitWeighter;
+use quick_cache::unsync::Cache;
+
 use super::Snapshot;
 use crate::error::Result;
 use crate::model::{Entry, Failure, Key, Prefix};
 use crate::store::Changes;
+
+const DIGESTS: u64 = 100_000;
 
 /// The last commit with the changes made since on top. Whoever holds it keeps other edits out.
 #[derive(Debug)]
@@ -18,11 +23,14 @@ pub(crate) struct Draft {
     pub(super) pending: Changes,
     /// How many times a commit has taken the pending changes.
     pub(super) taken: u64,
+    /// The digests of the latest pictures that `insert_unless_copy` inserted. Records have no place for them.
+    pub(super) digests: Cache<Key, [u8; 16]>,
 }
 
 impl Draft {
     pub(super) fn new(committed: Snapshot) -> Draft {
-        Draft { committed, committing: Arc::default(), pending: Changes::default(), taken: 0 }
+        let digests = Cache::with_weighter(0, DIGESTS, UnitWeighter);
+        Draft { committed, committing: Arc::default(), pending: Changes::default(), taken: 0, digests }
     }
 
     /// What has become of a key since the last commit, if anything.
@@ -68,10 +76,12 @@ impl Draft {
 
     /// `entry` has passed [`Entry::check`].
     pub fn put(&mut self, entry: Entry) {
+        self.digests.remove(&entry.record.key);
         self.pending.entries.insert(entry.record.key.clone(), Some(entry));
     }
 
     pub fn delete(&mut self, key: Key) {
+        self.digests.remove(&key);
         self.pending.entries.insert(key, None);
     }
 

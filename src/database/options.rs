@@ -1,13 +1,14 @@
 //! How a database is opened.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use super::Database;
+use crate::copies::Loader;
 use crate::describe::Feature;
 use crate::error::Result;
-use crate::model::Schema;
+use crate::model::{Key, Schema};
 use crate::store::{FileSystem, RealFileSystem};
 
 /// Settings for opening a [`Database`]. By default a missing one is created with the default schema.
@@ -18,6 +19,7 @@ pub struct Options {
     pub(super) create: bool,
     pub(super) background: bool,
     pub(super) features: Vec<Arc<dyn Feature>>,
+    pub(super) loader: Loader,
     pub(super) fs: Arc<dyn FileSystem>,
     /// Fewer rows than this are scanned so quickly that they are not worth a tree's upkeep.
     pub(super) least_rows: u32,
@@ -26,7 +28,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         let fs = Arc::new(RealFileSystem);
-        Options { schema: None, create: true, background: true, features: Vec::new(), fs, least_rows: 1024 }
+        Options {
+            schema: None,
+            create: true,
+            background: true,
+            features: Vec::new(),
+            loader: Loader::default(),
+            fs,
+            least_rows: 1024,
+        }
     }
 }
 
@@ -56,6 +66,14 @@ impl Options {
     pub fn feature(mut self, feature: Arc<dyn Feature>) -> Options {
         self.features.push(feature);
         self
+    }
+
+    /// As [`Snapshot::with_loader`](crate::Snapshot::with_loader), for [`Database::insert_unless_copy`] and every snapshot.
+    pub fn loader(
+        self,
+        load: impl Fn(&Key) -> io::Result<Option<Vec<u8>>> + Send + Sync + 'static,
+    ) -> Options {
+        Options { loader: Loader::new(load), ..self }
     }
 
     /// Opens the database for writing.

@@ -47,6 +47,7 @@ impl Shared {
         );
         let (snapshot, _) = Snapshot::at(&Arc::new(folder), manifest.clone(), None)?;
         let snapshot = options.features.iter().cloned().try_fold(snapshot, Snapshot::with_feature)?;
+        let snapshot = Snapshot { loader: options.loader.clone(), ..snapshot };
         if existing.is_none() {
             disk.publish(&manifest)?;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::copies;
+use crate::copies::{self, Loader};
 use crate::describe::{Describer, Feature};
 use crate::error::{Error, Result, require};
 use crate::kernel::Cpu;
@@ -27,6 +27,7 @@ pub struct Snapshot {
     pub(super) checkpoint: Option<Arc<Checkpoint>>,
     pub(super) describer: Describer,
     pub(super) cpu: Cpu,
+    pub(super) loader: Loader,
 }
 
 impl Snapshot {
@@ -92,7 +93,8 @@ impl Snapshot {
         let describer =
             previous.map_or_else(|| Describer::new(view.schema()), |previous| previous.describer.clone());
         let cpu = previous.map_or_else(Cpu::best, |previous| previous.cpu);
-        Ok((Snapshot { folder: folder.clone(), view, checkpoint, describer, cpu }, damage))
+        let loader = previous.map(|previous| previous.loader.clone()).unwrap_or_default();
+        Ok((Snapshot { folder: folder.clone(), view, checkpoint, describer, cpu, loader }, damage))
     }
 
     /// Lets queries by picture use a feature that the caller's own code computes.
@@ -204,7 +206,7 @@ impl Snapshot {
                 explanation.is_none(),
                 "crop and copies do not go through the stages that explain reports"
             );
-            return copies::search(self.source(), query);
+            return copies::search(self.source(), &self.loader, query);
         }
         search::search(self.source(), query, explanation)
     }

@@ -39,11 +39,24 @@ impl Canvas {
 
     /// The canvas of the turned or mirrored picture.
     pub(crate) fn transformed(&self, transform: Transform) -> Canvas {
+        if transform == Transform::None {
+            return self.clone();
+        }
         let samples = rearrange(&self.samples, (self.side, self.side), transform);
         Canvas::new(self.side, samples, turned(self.source_size, transform))
     }
 
-    /// A part of this canvas, area-averaged to `side` pixels, which must not be zero.
+    /// This canvas with each pixel changed.
+    pub(crate) fn mapped(&self, change: impl Fn([u8; 3]) -> [u8; 3]) -> Canvas {
+        Canvas::new(
+            self.side,
+            self.pixels().iter().copied().map(change).collect::<Vec<_>>().into_flattened(),
+            self.source_size,
+        )
+    }
+
+    /// A part of this canvas, area-averaged to `side` pixels, which must not be zero. Where the
+    /// part reaches past an edge, that edge is repeated.
     pub(crate) fn resized(&self, part: Rect, side: u32) -> Canvas {
         if part == Rect::WHOLE && side == self.side {
             return self.clone();
@@ -90,11 +103,17 @@ pub(super) fn rearrange(samples: &[u8], (width, height): (u32, u32), transform: 
     let corners = [(0, 0), (width - 1, height - 1)].map(|corner| transform.cell(corner, side));
     let (left, top) = (corners[0].0.min(corners[1].0), corners[0].1.min(corners[1].1));
     let new_width = turned((width, height), transform).0 as usize;
+    // A transform is linear, so each step along a row or a column moves a pixel by the same number of places.
+    let place = |cell: (u32, u32)| {
+        let (x, y) = transform.cell(cell, side);
+        (y - top) as isize * new_width as isize + (x - left) as isize
+    };
+    let first = place((0, 0));
+    let (across, down) = (place((1.min(width - 1), 0)) - first, place((0, 1.min(height - 1))) - first);
     let mut moved = vec![[0; 3]; samples.len() / 3];
     for (y, row) in (0..).zip(samples.as_chunks::<3>().0.chunks_exact(width as usize)) {
         for (x, &pixel) in (0..).zip(row) {
-            let (x, y) = transform.cell((x, y), side);
-            moved[(y - top) as usize * new_width + (x - left) as usize] = pixel;
+            moved[(first + y * down + x * across) as usize] = pixel;
         }
     }
     moved.into_flattened()

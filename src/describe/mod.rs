@@ -33,7 +33,7 @@ pub use feature::Feature;
 pub(crate) use format::{HEAD_BYTES, Kind, kind};
 pub(crate) use picture::DEFAULT_MAX_MEGAPIXELS;
 pub use picture::Picture;
-pub(crate) use raster::Raster;
+pub(crate) use raster::{Colours, Raster};
 
 /// Runs the examples of the manual's page.
 #[cfg(doctest)]

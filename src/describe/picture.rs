@@ -143,11 +143,6 @@ impl Picture {
         }
     }
 
-    /// Whether it has further frames or pages after the one that stands for it.
-    pub(crate) fn is_sequence(&self) -> bool {
-        self.contents().has_more_pictures()
-    }
-
     /// What its file holds besides the first picture's 8-bit pixels. No pixel is decoded.
     pub(crate) fn contents(&self) -> Contents {
         match &*self.source {
@@ -190,9 +185,7 @@ impl Picture {
         // With twice the pixels needed, the way in which a decoder reduces leaves little trace.
         let least = 2.0 * f64::from(side);
         let detail = Detail::Each(least / part.width, least / part.height);
-        self.decoded(detail, |raster| {
-            Canvas::new(side, raster.render(part, (side, side)), raster.upright_size())
-        })
+        self.decoded(detail, |raster| raster.canvas(part, side))
     }
 
     /// Decodes once, at no less than `least` pixels across and down where the picture has them, and

@@ -1,10 +1,18 @@
 //! Decoded pixels as the file stores them, and what it takes to show them.
 
 use super::average::Grid;
-use super::canvas::{rearrange, stretched, turned};
+use super::canvas::{Canvas, rearrange, stretched, turned};
 use super::profile::Profile;
 use super::transparency::flatten;
 use crate::model::{Rect, Transform};
+
+/// Whether a raster's profile is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Colours {
+    Srgb,
+    /// The numbers as they are, which a program that drops profiles keeps.
+    Stored,
+}
 
 /// An opaque picture, perhaps reduced, not yet upright and not yet in sRGB.
 pub(crate) struct Raster {
@@ -64,6 +72,16 @@ impl Raster {
         Some(rearrange(&grey, (side, side), self.orientation).into_iter().step_by(3).collect())
     }
 
+    /// What turns it upright.
+    pub fn orientation(&self) -> Transform {
+        self.orientation
+    }
+
+    /// A part of the upright picture as a square.
+    pub fn canvas(&self, part: Rect, side: u32) -> Canvas {
+        Canvas::new(side, self.render(part, (side, side)), self.upright_size())
+    }
+
     /// The upright picture's full width and height.
     pub fn upright_size(&self) -> (u32, u32) {
         turned(self.size, self.orientation)
@@ -71,9 +89,30 @@ impl Raster {
 
     /// A part of the upright picture as sRGB pixels, area-averaged to a size.
     pub fn render(&self, part: Rect, size: (u32, u32)) -> Vec<u8> {
+        self.render_in(Colours::Srgb, part, size)
+    }
+
+    pub fn render_in(&self, colours: Colours, part: Rect, size: (u32, u32)) -> Vec<u8> {
         let size = turned(size, self.orientation);
-        let srgb = self.to_srgb(self.averaged(part, size));
-        if self.orientation == Transform::None { srgb } else { rearrange(&srgb, size, self.orientation) }
+        let rgb = self.to_rgb(self.averaged(part, size), colours);
+        if self.orientation == Transform::None { rgb } else { rearrange(&rgb, size, self.orientation) }
+    }
+
+    /// What its profile makes of a few colours, which tells profiles apart. `None` if it leaves them as they are.
+    pub fn profile_mark(&self) -> Option<Vec<u8>> {
+        const COLOURS: [[u8; 4]; 6] = [
+            [24, 24, 24, 255],
+            [64, 64, 64, 255],
+            [160, 160, 160, 255],
+            [190, 90, 70, 255],
+            [90, 170, 80, 255],
+            [70, 90, 190, 255],
+        ];
+        self.profile.as_ref()?;
+        let stored: Vec<_> = COLOURS.iter().flat_map(|colour| &colour[..self.channels]).copied().collect();
+        let [plain, shown] =
+            [Colours::Stored, Colours::Srgb].map(|colours| self.to_rgb(stored.clone(), colours));
+        plain.iter().zip(&shown).any(|(a, b)| a.abs_diff(*b) > 1).then_some(shown)
     }
 
     /// A part of the upright picture with the stored channels and orientation, and a size in that orientation.
@@ -101,10 +140,11 @@ impl Raster {
         if self.orientation.mirrors() { Rect { x: 1.0 - part.x - part.width, ..part } } else { part }
     }
 
-    fn to_srgb(&self, averaged: Vec<u8>) -> Vec<u8> {
+    fn to_rgb(&self, averaged: Vec<u8>, colours: Colours) -> Vec<u8> {
         let pixels = || averaged.chunks_exact(self.channels);
-        let profile =
-            |channels: usize| self.profile.as_ref().filter(|profile| profile.channels() == channels);
+        let profile = |channels: usize| {
+            self.profile.as_ref().filter(|profile| colours == Colours::Srgb && profile.channels() == channels)
+        };
         let rgb = match self.channels {
             1 | 2 => {
                 let grey: Vec<_> = pixels().map(|pixel| pixel[0]).collect();

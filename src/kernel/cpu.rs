@@ -1,6 +1,8 @@
 //! The instruction set that kernels run on.
 
-use fearless_simd::Level;
+use std::sync::LazyLock;
+
+use fearless_simd::{Level, dispatch};
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
@@ -9,7 +11,8 @@ pub struct Cpu(pub(super) Level);
 impl Cpu {
     /// The widest one.
     pub fn best() -> Cpu {
-        Cpu(Level::new())
+        static BEST: LazyLock<Cpu> = LazyLock::new(|| Cpu(Level::new()));
+        *BEST
     }
 
     /// Every one, narrowest first.
@@ -31,6 +34,12 @@ impl Cpu {
     pub fn name(self) -> String {
         format!("{:?}", self.0).chars().take_while(|&c| c != '(').collect()
     }
+}
+
+/// Runs `work` with the instructions of `cpu`. What it calls must be inlined to gain from them.
+#[inline(always)]
+pub(crate) fn vectorised<T>(cpu: Cpu, work: impl FnOnce() -> T) -> T {
+    dispatch!(cpu.0, _simd => work())
 }
 
 /// Past this much of a stretch, the processor's own prefetcher takes over.

@@ -23,7 +23,7 @@ pub use feature::{Component, FeatureSpec, Symmetry};
 pub use key::{Key, Prefix};
 pub use metric::Metric;
 pub use node::{Node, Rect};
-pub use record::{Entry, Failure, FileStamp, Match, Record};
+pub use record::{Entry, Failure, FileStamp, Match, Record, Sameness};
 pub use schema::Schema;
 pub use tally::Tally;
 pub use transform::Transform;

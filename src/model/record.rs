@@ -1,5 +1,6 @@
 //! What is stored beside a descriptor, and what a search returns.
 
+use std::fmt;
 use std::fs::Metadata;
 use std::time::UNIX_EPOCH;
 
@@ -138,4 +139,68 @@ pub struct Match {
     /// The part of the query that matched, when the stored picture is the smaller of the two.
     #[serde(rename = "query_box", skip_serializing_if = "Option::is_none")]
     pub query_rect: Option<Rect>,
+    /// How it is related to the query, in a search for copies.
+    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+    pub sameness: Option<Sameness>,
+    /// In a search for crops, whether the pixels of both showed that one was cut from the other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<bool>,
+}
+
+impl Match {
+    pub(crate) fn new(
+        record: Record,
+        distance: f64,
+        rect: Rect,
+        transform: Transform,
+        quadrant: Option<Node>,
+    ) -> Match {
+        Match {
+            record,
+            distance,
+            rect,
+            transform,
+            quadrant,
+            query_rect: None,
+            sameness: None,
+            confirmed: None,
+        }
+    }
+}
+
+/// How two pictures are related. It displays and serialises in lower case with hyphens, as `other-shot`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sameness {
+    /// A hard link, so deleting one name frees nothing.
+    SameFile,
+    /// The same bytes.
+    Identical,
+    /// The same picture, only resized or encoded again.
+    Similar,
+    /// One was made from the other, or both from a third, by an edit.
+    Edited,
+    /// Another exposure of the scene, or each shows something that the other lacks.
+    OtherShot,
+    /// The descriptors match, and there were no pixels to compare.
+    Unverified,
+}
+
+impl fmt::Display for Sameness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Sameness::SameFile => "same-file",
+            Sameness::Identical => "identical",
+            Sameness::Similar => "similar",
+            Sameness::Edited => "edited",
+            Sameness::OtherShot => "other-shot",
+            Sameness::Unverified => "unverified",
+        })
+    }
+}
+
+impl Serialize for Sameness {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }

@@ -102,15 +102,7 @@ fn run(
                 let (placement, record) =
                     (&placements[hit.placement], source.view.stored(hit.row)?.record()?);
                 let rect = *rects[hit.placement].get_or_insert_with(|| placement.rect());
-                let (transform, quadrant) = (placement.transform, placement.quadrant);
-                found.push(Match {
-                    record,
-                    distance: hit.distance,
-                    rect,
-                    transform,
-                    quadrant,
-                    query_rect: None,
-                });
+                found.push(Match::new(record, hit.distance, rect, placement.transform, placement.quadrant));
             }
         }
         Ok(found)

@@ -84,7 +84,7 @@ impl Sidecars {
     }
 
     /// Whether a path's folder lists it under this very spelling.
-    pub(super) fn is_listed(&self, path: &Path) -> io::Result<bool> {
+    pub fn is_listed(&self, path: &Path) -> io::Result<bool> {
         let Some(name) = path.file_name() else { return Ok(true) };
         self.with_listing(folder_of(path), |listing| listing.contains(&(lower(name), name.to_owned())))
     }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, iproduct};
 
 use super::windows::PATCH_LEVEL;
-use crate::copies::collection::Collection;
+use crate::copies::candidates::Collection;
 use crate::error::Result;
 use crate::kernel::{MOMENTS, Moorings, Patch};
 use crate::model::tile::{self, LANES};

@@ -10,6 +10,8 @@ mod refine;
 mod shortlist;
 mod windows;
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use predict::Predictor;
@@ -17,11 +19,12 @@ use refine::Refiner;
 use shortlist::{Lead, shortlist};
 use windows::{Family, PATCH_LEVEL};
 
-use super::collection::Collection;
-use super::confirm::{self, Finding, Pixels};
-use super::files;
-use super::pose::Pose;
-use super::rule::PATIENCE;
+use super::candidates::{Collection, Guess};
+use super::files::Loader;
+use super::pixels::{Finding, Thumbnail, overlap};
+use super::pose::{Pose, area};
+use super::subject::PATIENCE;
+use crate::describe::Picture;
 use crate::error::{Result, require};
 use crate::model::{Match, Rect, Transform};
 use crate::store::Row;
@@ -34,8 +37,27 @@ const FINALISTS: usize = 4;
 const ABSENT: f64 = 0.5;
 /// The evidence that gives that distance, and how much more brings the odds up by a factor of e.
 const EVIDENCE: (f64, f64) = (7.0, 5.0);
-/// How many pictures are suspected of being a crop's source, in copy detection.
-pub(super) const SUSPECTS: usize = 8;
+/// How many pictures are candidates for a crop's source, where the caller gives no number.
+pub(super) const CANDIDATES: usize = 8;
+/// The side at which a crop and its source are compared, so that a small crop still has some pixels.
+const SIDE: u32 = 256;
+/// The agreement that confirms a crop. A small part of a picture matches by chance more easily than a whole.
+const CONFIRMED: f32 = 0.7;
+
+/// A picture that may have been cut from another.
+pub(super) struct Cropped {
+    thumbnail: Thumbnail,
+    digest: Option<[u8; 16]>,
+}
+
+impl Cropped {
+    pub fn new(picture: &Picture) -> Result<Cropped> {
+        Ok(Cropped {
+            thumbnail: Thumbnail::new(picture, SIDE)?,
+            digest: picture.encoded().map(|_| picture.digest()),
+        })
+    }
+}
 
 /// What a search for crops tries.
 #[derive(Clone, Copy)]
@@ -46,20 +68,22 @@ pub(super) struct Scope<'a> {
     /// Whether to leave the lines alone.
     pub scan: bool,
     pub wanted: usize,
+    /// Fails once the caller no longer wants the answer.
+    pub proceed: &'a (dyn Fn() -> Result<()> + Sync),
 }
 
 /// A picture whose cells match the query's in some pose.
 #[derive(Clone, Copy)]
-pub(super) struct Found {
-    pub row: Row,
-    pub pose: Pose,
-    pub distance: f64,
+struct Found {
+    row: Row,
+    pose: Pose,
+    distance: f64,
 }
 
 /// The likeliest pictures by their descriptors alone, nearest first, of those that `counts` lets through.
 fn find(
     collection: &Collection,
-    query: &Pixels,
+    query: &Cropped,
     scope: Scope,
     counts: impl Fn(Row) -> bool,
 ) -> Result<Vec<Found>> {
@@ -73,19 +97,22 @@ fn find(
     let predictors = scope
         .transforms
         .iter()
-        .map(|&transform| Predictor::new(query.canvas().transformed(transform)))
+        .map(|&transform| Predictor::new(query.thumbnail.whole.canvas.transformed(transform)))
         .collect_vec();
-    let wanted = scope.wanted.max(collection.len().isqrt() / 8).clamp(LEADS.0, LEADS.1);
+    let wanted =
+        (collection.len().isqrt() / 8).clamp(LEADS.0, LEADS.1).max(scope.wanted.min(collection.len()));
     let mut leads: Vec<(Family, usize, Lead)> = Vec::new();
     for family in
         (PATCH_LEVEL..=*levels.end()).map(Family::Part).chain(scope.reverse.then_some(Family::Surround))
     {
         let mut rough = Vec::new();
         for (turn, predictor) in predictors.iter().enumerate() {
+            (scope.proceed)()?;
             let found = shortlist(collection, predictor, family, wanted, scope.scan)?;
             rough.extend(found.into_iter().filter(|lead| counts(lead.row)).map(|lead| (family, turn, lead)));
         }
         for (_, turn, lead) in best_first(rough).take(wanted) {
+            (scope.proceed)()?;
             leads.push((
                 family,
                 turn,
@@ -121,46 +148,130 @@ fn best_first(leads: Vec<(Family, usize, Lead)>) -> impl Iterator<Item = (Family
 }
 
 /// The pictures that copy detection should compare with the query, pixel by pixel.
-pub(super) fn suspects(
+pub(super) fn candidates(
     collection: &Collection,
-    query: &Pixels,
+    query: &Cropped,
     scope: Scope,
     counts: impl Fn(Row) -> bool,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<(Row, Guess)>> {
     /// Further than this, even the nearest picture is not worth decoding.
     const UNLIKELY: f64 = 0.85;
     let found = find(collection, query, scope, counts)?.into_iter().enumerate();
     let likely = found.filter(|(rank, found)| found.distance < if *rank < 2 { UNLIKELY } else { ABSENT });
-    Ok(likely.map(|(_, found)| found).collect())
+    Ok(likely.map(|(_, found)| (found.row, Guess::new(found.pose, found.distance as f32))).collect())
 }
 
-/// The matches of a crop search, nearest first and then by key.
-pub(super) fn search(collection: &Collection, query: &Pixels, scope: Scope) -> Result<Vec<Match>> {
-    let (mut matches, mut confirmed, mut refuted) = (Vec::new(), 0, 0);
-    for (rank, Found { row, mut pose, mut distance }) in
-        find(collection, query, scope, |_| true)?.into_iter().enumerate()
-    {
-        let record = collection.record(row)?;
-        let promising = distance < ABSENT || rank < FINALISTS && confirmed == 0;
-        let verdict = match record.file {
-            Some(_) if refuted >= PATIENCE || confirmed >= scope.wanted => Finding::Refuted,
-            Some(_) if promising => {
-                files::pixels(&record).map_or(Finding::Unsure, |stored| confirm::crop(query, &stored, pose))
-            }
-            _ => Finding::Unsure,
-        };
-        // The pixels outrank the descriptors either way, but the order that those gave is kept.
-        match verdict {
-            Finding::Confirmed(aligned) => {
-                (pose, distance, confirmed) = (aligned, distance / 10.0, confirmed + 1)
-            }
-            Finding::Refuted => {
-                (distance, refuted) = (distance.max(ABSENT + (0.5 + distance) / 10.0), refuted + 1)
-            }
-            Finding::Unsure => {}
-        }
-        matches.push(pose.into_match(record, distance));
+/// What the pixels say of a supposed crop.
+enum Verdict {
+    /// With how the query lies on the picture, and the share of their blocks that match.
+    Confirmed(Pose, f32),
+    Refuted,
+    /// There are no pixels, or the part that the two share has too little detail to tell.
+    Unsure,
+}
+
+/// Tries the guess, and then windows of a few sizes about it that have the shape of an unstretched crop.
+fn verify(query: &Cropped, stored: &Picture, guess: Pose) -> Result<Verdict> {
+    if query.digest == Some(stored.digest()) {
+        return Ok(Verdict::Confirmed(Pose::whole(Transform::None), 1.0));
     }
-    matches.sort_by(|a, b| a.distance.total_cmp(&b.distance).then_with(|| a.record.key.cmp(&b.record.key)));
-    Ok(matches)
+    let stored = Thumbnail::new(stored, SIDE)?;
+    let aspect = |(width, height): (u32, u32)| f64::from(width) / f64::from(height);
+    let own = aspect(query.thumbnail.size());
+    let ratio =
+        if guess.transform.quarter_turns() % 2 == 1 { 1.0 / own } else { own } / aspect(stored.size());
+    let reshaped = |scale: f64| {
+        let Rect { x, y, width, height } = guess.window;
+        let across = scale * (area(guess.window) * ratio).sqrt();
+        let down = across / ratio;
+        Pose {
+            window: Rect {
+                x: x + (width - across) / 2.0,
+                y: y + (height - down) / 2.0,
+                width: across,
+                height: down,
+            },
+            ..guess
+        }
+    };
+    let mut verdict = Verdict::Unsure;
+    for guess in [guess].into_iter().chain([1.0, 0.88, 1.14].map(reshaped)) {
+        match overlap(&query.thumbnail, &stored, guess) {
+            Finding::Related(found) if found.agreement >= CONFIRMED => {
+                return Ok(Verdict::Confirmed(found.pose, found.agreement));
+            }
+            Finding::Related(_) | Finding::Unrelated(_) => verdict = Verdict::Refuted,
+            Finding::Plain => {}
+        }
+    }
+    Ok(verdict)
+}
+
+/// The matches of a crop search: those that it believes in, nearest first and then by key, and then the
+/// rest if `within` reaches past [`ABSENT`].
+///
+/// `wholes` are the pictures that look like all or the centre of the query, which the cells of a page cannot show.
+pub(super) fn search(
+    collection: &Collection,
+    loader: &Loader,
+    query: &Cropped,
+    scope: Scope,
+    wholes: HashMap<Row, Vec<Guess>>,
+    within: Option<f64>,
+) -> Result<Vec<Match>> {
+    /// The distance of the shapes within which a picture is looked at before any that the cells suggest.
+    const ALIKE: f32 = 0.05;
+    let wholes = wholes
+        .into_iter()
+        .filter_map(|(row, guesses)| Some((row, *guesses.first()?)))
+        .filter(|whole| whole.1.distance <= ALIKE);
+    let wholes = wholes.sorted_by_key(|(row, guess)| (guess.distance.to_bits(), *row));
+    // Without pixels, a whole is believed only if its cells agree too.
+    let wholes = wholes.map(|(row, guess)| (true, Found { row, pose: guess.pose, distance: 1.0 }));
+    let parts = find(collection, query, scope, |_| true)?.into_iter().enumerate();
+    let parts = parts.map(|(rank, found)| (found.distance < ABSENT || rank < FINALISTS, found));
+    let (mut matches, mut confirmed) = (HashMap::<Row, (bool, Match)>::new(), 0);
+    for list in [wholes.collect_vec(), parts.collect_vec()] {
+        let mut refuted = 0;
+        for (is_promising, Found { row, mut pose, mut distance }) in list {
+            (scope.proceed)()?;
+            if matches.get(&row).is_some_and(|known| known.1.confirmed == Some(true)) {
+                continue;
+            }
+            let record = collection.record(row)?;
+            let is_open = refuted < PATIENCE && (within.is_some() || confirmed < scope.wanted);
+            let verdict = match (loader.reaches(&record), is_promising) {
+                (true, true) if is_open => {
+                    loader.read(&record, |stored| verify(query, &stored, pose))?.unwrap_or(Verdict::Unsure)
+                }
+                (true, true) => Verdict::Refuted,
+                _ => Verdict::Unsure,
+            };
+            let is_believed = match verdict {
+                Verdict::Confirmed(aligned, agreement) => {
+                    (pose, distance, confirmed, refuted) =
+                        (aligned, distance.min(1.0 - f64::from(agreement)), confirmed + 1, 0);
+                    true
+                }
+                Verdict::Refuted => {
+                    refuted += 1;
+                    false
+                }
+                Verdict::Unsure => distance <= ABSENT,
+            };
+            let found = Match {
+                confirmed: Some(matches!(verdict, Verdict::Confirmed(..))),
+                ..pose.into_match(record, distance)
+            };
+            matches.insert(row, (is_believed, found));
+        }
+    }
+    let within = within.unwrap_or(ABSENT);
+    let shown = matches
+        .into_values()
+        .filter(|(is_believed, found)| (*is_believed || within > ABSENT) && found.distance <= within);
+    let order = |(is_believed, found): &(bool, Match)| {
+        (!is_believed, found.confirmed != Some(true), found.distance.to_bits(), found.record.key.clone())
+    };
+    Ok(shown.sorted_by_cached_key(order).map(|(_, found)| found).collect())
 }

@@ -6,7 +6,7 @@ use super::cells;
 use super::predict::{PATCH_SIDE, Precision, Predictor, Span};
 use super::shortlist::Lead;
 use super::windows::Family;
-use crate::copies::collection::Collection;
+use crate::copies::candidates::Collection;
 use crate::error::Result;
 use crate::kernel::{Cpu, Patch};
 

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::cells;
 use super::predict::{PATCH_SIDE, Precision, Predictor, Span};
 use super::windows::Family;
-use crate::copies::collection::Collection;
+use crate::copies::candidates::Collection;
 use crate::error::Result;
 use crate::kernel::{Anchor, Moorings, Patch, Pattern, nearest_moorings, screen};
 use crate::model::tile::LANES;

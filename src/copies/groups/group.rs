@@ -1,23 +1,28 @@
 //! What a search for duplicates returns.
 
-use std::fmt;
-
 use serde::{Serialize, Serializer};
 
-use crate::model::{Key, Record, Rect, Transform};
+use crate::model::{Key, Record, Rect, Sameness, Transform};
 
-/// The best copy of a picture, and the others, each of which matches that one.
+/// A picture to keep, the files that it makes spare, and its other relatives. At least one list has a member.
 ///
-/// It serialises as `{"keep": KEY, "copies": [...]}`.
+/// It serialises as `{"keep": KEY, "digest": HEX, "why": TEXT, "copies": [...], "versions": [...]}`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Group {
-    /// The one under a preferred prefix, then with the most pixels, the largest file and the first key.
+    /// The one under a preferred prefix, and then the source of the others.
     #[serde(serialize_with = "key_only")]
     pub keep: Record,
-    /// The others, best first. There is at least one.
+    /// The hash of its bytes, as a [`FileStamp`](crate::FileStamp) has it, if they were read.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "hexadecimal")]
+    pub digest: Option<[u8; 16]>,
+    /// Why it is the one to keep.
+    pub why: String,
+    /// The files that can be deleted without losing anything, as long as the kept one stays. Each is in no other group.
     pub copies: Vec<Duplicate>,
-    /// The bytes that the copies' files take. Hard links to one file count once, and to the kept one not at all.
+    /// The related pictures that are not spare. One with spare copies of its own also heads a group.
+    pub versions: Vec<Duplicate>,
+    /// The bytes that the copies take. Hard links to one file count once, and to the kept one not at all.
     #[serde(skip)]
     pub spare_bytes: u64,
 }
@@ -26,15 +31,22 @@ fn key_only<S: Serializer>(record: &Record, serializer: S) -> Result<S::Ok, S::E
     record.key.serialize(serializer)
 }
 
-/// A copy of the picture that its group keeps.
+fn hexadecimal<S: Serializer>(digest: &Option<[u8; 16]>, serializer: S) -> Result<S::Ok, S::Error> {
+    digest.map(|digest| format!("{:032x}", u128::from_le_bytes(digest))).serialize(serializer)
+}
+
+/// A copy or a version of the picture that its group keeps.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Duplicate {
     /// Its name.
     pub key: Key,
-    /// How alike the two are.
+    /// How the two are related.
     #[serde(rename = "match")]
     pub sameness: Sameness,
+    /// For a version, why it is not spare.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
     /// From 0, for equal descriptors, to 1.
     pub distance: f64,
     /// What turns the kept picture into this one.
@@ -45,37 +57,13 @@ pub struct Duplicate {
     pub height: u32,
     /// The length of its file, or 0 if it has none.
     pub bytes: u64,
+    /// The hash of its bytes, if they were read.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "hexadecimal")]
+    pub digest: Option<[u8; 16]>,
     /// The part of it that the kept picture shows, if it shows more than that.
     #[serde(rename = "box", skip_serializing_if = "Option::is_none")]
     pub rect: Option<Rect>,
     /// The part of the kept picture that it shows, if it was trimmed or cropped.
     #[serde(rename = "keep_box", skip_serializing_if = "Option::is_none")]
     pub keep_rect: Option<Rect>,
-}
-
-/// How alike a copy and the kept picture are. It displays and serialises as `same-file`, `identical` or `similar`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sameness {
-    /// A hard link to it, so deleting this name frees nothing.
-    SameFile,
-    /// Another file with the same bytes.
-    Identical,
-    /// The same picture, encoded, resized or edited differently.
-    Similar,
-}
-
-impl fmt::Display for Sameness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Sameness::SameFile => "same-file",
-            Sameness::Identical => "identical",
-            Sameness::Similar => "similar",
-        })
-    }
-}
-
-impl Serialize for Sameness {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
 }

@@ -1,15 +1,14 @@
-//! Finds the pairs that may be copies, without comparing all of them.
+//! A self-join by locality-sensitive hashing and a sorted neighbourhood, for collections of any size.
 //!
-//! Each round sorts the pictures by another key drawn from their signs, and compares each with those
-//! that follow it closely. The work is the same however many pictures share a key.
+//! Each round sorts the pictures by another key sampled from their signs, and takes the Hamming distance
+//! from each to those that follow it closely. The work is the same however many pictures share a key.
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::options::{DuplicateStage, Reporter};
-use super::signature::{Drawing, KEY_BITS, Signature};
-use crate::copies::collection::Collection;
-use crate::copies::cosines::Moves;
+use super::signature::{BitSampler, KEY_BITS, Signature};
+use crate::copies::candidates::{Collection, Guess, Moves};
 use crate::error::Result;
 use crate::kernel::{Cpu, Signs, near_signs};
 use crate::model::Transform;
@@ -30,15 +29,19 @@ const LINKS: usize = 2;
 const BATCH: usize = 4096;
 
 /// Two positions among the rows that were joined, the lower first.
-pub(super) type Link = (u32, u32);
+type Link = (u32, u32);
 
-/// Links between rows whose descriptors make them suspects, sorted.
-pub(super) fn links(
+/// A position among the rows, and later ones with how it may lie on each.
+type Candidates = (u32, Vec<(u32, Vec<Guess>)>);
+
+/// The rows whose descriptors make them candidates of each other, in order.
+pub(super) fn candidates(
     collection: &Collection,
     rows: &[Row],
     transforms: &[Transform],
     reporter: &Reporter,
-) -> Result<Vec<Link>> {
+) -> Result<Vec<Candidates>> {
+    let _span = tracing::debug_span!("join").entered();
     let signatures = signatures(collection, rows, reporter)?;
     let signatures = signatures.as_flattened();
     let window = (COMPARISONS / signatures.len().max(1)).clamp(WINDOW.0, WINDOW.1).next_multiple_of(8);
@@ -47,9 +50,9 @@ pub(super) fn links(
     let rounds = if transforms.len() > 1 { ROUNDS.0 } else { ROUNDS.1 };
     let progress = reporter.stage(DuplicateStage::Pairing, rounds as usize + 1);
     for round in 0..rounds {
-        let drawing = Drawing::new(round, collection.highest_frequency(), transforms);
-        let place = |(position, signature)| Place::new(drawing.key(signature), position);
-        signatures.par_iter().enumerate().with_min_len(BATCH).map(place).collect_into_vec(&mut order);
+        let sampler = BitSampler::new(round, collection.highest_frequency(), transforms);
+        let slot = |(position, signature)| Slot::new(sampler.key(signature), position);
+        signatures.par_iter().enumerate().with_min_len(BATCH).map(slot).collect_into_vec(&mut order);
         order.par_sort_unstable();
         let round =
             Round { number: round as u32, cpu: collection.source.cpu, signatures, moves: &moves, window };
@@ -61,18 +64,18 @@ pub(super) fn links(
         progress.advance(1)?;
     }
     tidy(&mut links);
-    let suspected = links.par_chunk_by(|a, b| a.0 == b.0).map(|links| {
+    let candidates = links.par_chunk_by(|a, b| a.0 == b.0).map(|links| {
         progress.advance(0)?;
         let own = collection.sketch(rows[links[0].0 as usize])?;
-        let sketched = links.iter().map(|&link| Ok((link, collection.sketch(rows[link.1 as usize])?)));
-        sketched
-            .filter_map_ok(|(link, other)| (!own.suspect(&other, transforms).is_empty()).then_some(link))
-            .collect()
+        let guessed = links.iter().map(|&(_, other)| {
+            Ok((other, own.guesses(&collection.sketch(rows[other as usize])?, transforms)))
+        });
+        Ok((links[0].0, guessed.filter_ok(|(_, guesses)| !guesses.is_empty()).collect::<Result<Vec<_>>>()?))
     });
-    let suspected = suspected.collect::<Result<Vec<Vec<Link>>>>()?.concat();
-    tracing::debug!("{} pairs have like signs, and {} are suspects", links.len(), suspected.len());
+    let candidates =
+        candidates.filter(|found| !matches!(found, Ok((_, others)) if others.is_empty())).collect();
     progress.advance(1)?;
-    Ok(suspected)
+    candidates
 }
 
 fn tidy(links: &mut Vec<Link>) {
@@ -97,11 +100,11 @@ fn signatures(collection: &Collection, rows: &[Row], reporter: &Reporter) -> Res
 
 /// A signature's key, its position, and the transform that gave the key, in one word that sorts by key.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(u64);
+struct Slot(u64);
 
-impl Place {
-    fn new((key, transform): (u32, usize), position: usize) -> Place {
-        Place(u64::from(key) << (64 - KEY_BITS) | (position << 3 | transform) as u64)
+impl Slot {
+    fn new((key, transform): (u32, usize), position: usize) -> Slot {
+        Slot(u64::from(key) << (64 - KEY_BITS) | (position << 3 | transform) as u64)
     }
 
     fn position(self) -> usize {
@@ -128,15 +131,15 @@ struct Round<'a> {
 
 impl Round<'_> {
     /// The links of the first batch of `order`.
-    fn links(&self, order: &[Place]) -> Vec<Link> {
+    fn links(&self, order: &[Slot]) -> Vec<Link> {
         let count = order.len().min(BATCH);
         let order = &order[..order.len().min(count + self.window)];
         // Fetched in a loop of their own, so that the cache misses overlap.
-        let fetched: Vec<_> = order.iter().map(|place| self.signatures[place.position()]).collect();
+        let fetched: Vec<_> = order.iter().map(|slot| self.signatures[slot.position()]).collect();
         let words = || [(); 2].map(|()| vec![0; count + self.window]);
         let mut signs = Signs { positive: words(), strong: words() };
-        for (at, (signature, place)) in fetched.iter().zip(order).enumerate() {
-            let Signature { positive, strong } = signature.moved(self.moves[place.transform()]);
+        for (at, (signature, slot)) in fetched.iter().zip(order).enumerate() {
+            let Signature { positive, strong } = signature.moved(self.moves[slot.transform()]);
             for word in 0..2 {
                 (signs.positive[word][at], signs.strong[word][at]) = (positive[word], strong[word]);
             }
@@ -158,7 +161,7 @@ impl Round<'_> {
         let found = order
             .iter()
             .zip(nearest)
-            .flat_map(|(place, best)| best.map(|(distance, other)| (distance, place.picture(), other)));
+            .flat_map(|(slot, best)| best.map(|(distance, other)| (distance, slot.picture(), other)));
         found
             .filter(|link| link.0 != u32::MAX)
             .map(|(_, own, other)| (own.min(other), own.max(other)))

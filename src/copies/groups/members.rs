@@ -1,144 +1,203 @@
-//! The pictures to be grouped, ranked best first, and what is known of their files.
+//! The pictures to be grouped, which of them have equal bytes, and the way to their pixels.
 //!
-//! Everything after this refers to a picture by its rank, which does not depend on the order in which
-//! pictures were added. That is why groups are the same on every run.
+//! Everything after this refers to a picture by its position in key order, which does not depend on the
+//! order in which pictures were added. That is why groups are the same on every run.
 
-use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
 use rayon::prelude::*;
 
-use super::options::{DuplicateEvent, DuplicateOptions, DuplicateStage, Reporter};
-use crate::copies::collection::Collection;
-use crate::copies::files::{self, Place};
-use crate::error::{Error, Result, invalid};
+use super::keeper::{File, rank_equal_files};
+use super::options::{DuplicateEvent, DuplicateOptions, DuplicateStage};
+use crate::copies::candidates::Collection;
+use crate::copies::clean::surroundings::Sidecars;
+use crate::copies::distinct::Distinct;
+use crate::copies::files::{self, Loader, Location};
+use crate::copies::pixels::Thumbnail;
+use crate::copies::relation::{Decoded, Summary};
+use crate::copies::resave::{self, Descent, Samples};
+use crate::describe::{Picture, lease_file};
+use crate::error::{Error, Result, invalid, require};
 use crate::model::Record;
 use crate::store::Row;
 
-/// A picture's position among all, best first.
-pub(super) type Rank = u32;
+/// The memory for thumbnails, since one may be compared with several.
+const CACHE_BYTES: u64 = 256 << 20;
+
+/// A picture's position in key order.
+pub(super) type Id = u32;
+
+#[derive(Clone)]
+struct Bytes;
+
+impl Weighter<Id, Option<Arc<Decoded>>> for Bytes {
+    fn weight(&self, _: &Id, decoded: &Option<Arc<Decoded>>) -> u64 {
+        decoded.as_ref().map_or(64, |decoded| (decoded.thumbnail.bytes() + size_of::<Summary>()) as u64)
+    }
+}
 
 pub(super) struct Members<'a> {
     pub collection: &'a Collection<'a>,
-    rows: Vec<Row>,
-    /// For the best of each set of files with equal bytes, the others. Only the best is compared with anything.
-    pub twins: HashMap<Rank, Vec<Rank>>,
-    /// Whether a picture is still to be compared: it is no other's twin, and has not been left out.
-    standing: Vec<bool>,
-    /// The files that have been found as they were indexed.
-    places: HashMap<Rank, Place>,
+    pub options: &'a DuplicateOptions,
+    pub loader: &'a Loader,
+    pub distinct: Distinct,
+    pub sidecars: Sidecars,
+    /// Each one's row, and how many pixels it has, or 0 if that is not known.
+    rows: Vec<(Row, u32)>,
+    /// Each set of files with equal bytes, best first, under that one. Only it is compared with anything.
+    pub twins: HashMap<Id, Vec<Id>>,
+    /// Whether a picture is still to be compared: it is no better one's twin, and has not been left out.
+    standing: Vec<AtomicBool>,
+    decoded: Cache<Id, Option<Arc<Decoded>>, Bytes>,
 }
 
 impl<'a> Members<'a> {
-    pub fn new(collection: &'a Collection<'a>, options: &DuplicateOptions) -> Result<Members<'a>> {
-        let view = collection.source.view;
+    pub fn new(
+        collection: &'a Collection<'a>,
+        loader: &'a Loader,
+        distinct: Distinct,
+        options: &'a DuplicateOptions,
+    ) -> Result<Members<'a>> {
+        let _span = tracing::debug_span!("members").entered();
         let prefixes = if options.prefixes.is_empty() {
             vec![None]
         } else {
             options.prefixes.iter().map(Some).collect()
         };
-        let lists = prefixes.into_iter().map(|prefix| view.records(prefix, &[]));
+        let lists = prefixes.into_iter().map(|prefix| collection.source.view.records(prefix, &[]));
         let in_key_order = lists.kmerge_by(|a, b| {
             a.as_ref().ok().map(|found| found.1.key) < b.as_ref().ok().map(|found| found.1.key)
         });
-        let mut ranked: Vec<(_, Row, _)> = Vec::with_capacity(collection.len());
+        let (mut rows, mut digests) =
+            (Vec::<(Row, u32)>::with_capacity(collection.len()), Vec::with_capacity(collection.len()));
         for found in in_key_order {
             let (row, stored) = found?;
-            let Record { key, width, height, file, .. } = stored.record()?;
-            if ranked.last().is_none_or(|last| last.1 != row) {
-                let preference =
-                    options.preferred.iter().take_while(|prefix| !prefix.covers(&key)).count() as u32;
-                let merit = (
-                    preference,
-                    Reverse(u64::from(width) * u64::from(height)),
-                    Reverse(file.map_or(0, |file| file.bytes)),
-                );
-                ranked.push((merit, row, file.map(|file| file.digest)));
+            if rows.last().is_none_or(|last| last.0 != row) {
+                let Record { width, height, file, .. } = stored.record()?;
+                digests.extend(file.map(|file| (u128::from_le_bytes(file.digest), rows.len() as Id)));
+                rows.push((row, width.saturating_mul(height)));
             }
         }
-        ranked.par_sort_by_key(|member| member.0);
-        let digests =
-            ranked.iter().zip(0..).filter_map(|(member, rank)| Some((u128::from_le_bytes(member.2?), rank)));
-        let mut digests: Vec<(u128, Rank)> = digests.collect();
         digests.par_sort_unstable();
         let sets = digests.chunk_by(|a, b| a.0 == b.0).filter(|set| set.len() > 1);
         let sets = sets.map(|set| set.iter().map(|member| member.1).collect_vec()).collect_vec();
-        let rows = ranked.iter().map(|member| member.1).collect_vec();
         let mut members = Members {
             collection,
-            standing: vec![true; rows.len()],
+            options,
+            loader,
+            distinct,
+            sidecars: Sidecars::default(),
+            standing: rows.iter().map(|_| AtomicBool::new(true)).collect(),
             rows,
             twins: HashMap::new(),
-            places: HashMap::new(),
+            decoded: Cache::with_weighter(4096, CACHE_BYTES, Bytes),
         };
-        members.check(&sets.concat(), &options.reporter)?;
-        sets.into_iter().try_for_each(|set| members.pair_twins(set, &options.reporter))?;
+        let progress = options.reporter.stage(DuplicateStage::Checking, sets.iter().map(Vec::len).sum());
+        let sets = sets.into_par_iter().map(|set| {
+            let files = set.par_iter().map(|&id| progress.advance(1).and_then(|()| members.checked(id)));
+            members.ranked(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        });
+        let sets = sets.collect::<Result<Vec<_>>>()?;
+        members.twins = sets.into_iter().filter(|set| set.len() > 1).map(|set| (set[0], set)).collect();
         Ok(members)
     }
 
-    fn pair_twins(&mut self, set: Vec<Rank>, reporter: &Reporter) -> Result<()> {
-        let (mut twins, mut seen) = (Vec::new(), HashSet::new());
-        for rank in set {
-            let Some(&place) = self.places.get(&rank) else { continue };
-            self.standing[rank as usize] = false;
-            if seen.insert(place) || place.links > 1 {
-                twins.push(rank);
-            } else {
-                // As with a folder that is mounted in two places: deleting either path deletes both.
-                reporter.tell(DuplicateEvent::LeftOut {
-                    key: &self.record(rank)?.key,
-                    cause: &invalid!("it is a second path to a file that has one name"),
-                })?;
-            }
-        }
-        if let Some((&best, others)) = twins.split_first() {
-            self.standing[best as usize] = true;
-            self.twins.insert(best, others.to_vec());
-        }
-        Ok(())
+    /// A file that has been read just now, and is still what was indexed.
+    fn checked(&self, id: Id) -> Result<Option<(File, Location)>> {
+        let record = self.record(id)?;
+        let checked = self.locate(&record).and_then(|location| {
+            let _lease = lease_file(record.file.map_or(0, |file| file.bytes));
+            self.loader.open(&record).map(|_| location)
+        });
+        Ok(self
+            .or_leave_out(id, checked)?
+            .map(|location| (File::new(id, record, None, self.options), location)))
     }
 
-    /// Leaves out those of these pictures whose files are missing or have changed.
-    pub fn check(&mut self, ranks: &[Rank], reporter: &Reporter) -> Result<()> {
-        let progress = reporter.stage(DuplicateStage::Checking, ranks.len());
-        let checked = ranks.par_iter().map(|&rank| {
-            progress.advance(1)?;
-            let record = self.record(rank)?;
-            let unchecked = record.file.filter(|_| !self.places.contains_key(&rank));
-            Ok::<_, Error>((rank, unchecked.map(|stamp| files::check(&record, &stamp))))
-        });
-        for (rank, outcome) in checked.collect::<Result<Vec<_>>>()? {
-            match outcome {
-                Some(Ok(place)) => _ = self.places.insert(rank, place),
-                Some(Err(cause)) => {
-                    self.standing[rank as usize] = false;
-                    reporter.tell(DuplicateEvent::LeftOut { key: &self.record(rank)?.key, cause: &cause })?;
-                }
-                None => {}
-            }
+    /// Equal files, best first. Only that one stands.
+    fn ranked(&self, files: Vec<(File, Location)>) -> Result<Vec<Id>> {
+        let (mut entries, mut apart) = (HashSet::new(), Vec::new());
+        for (file, location) in files {
+            let is_apart = entries.insert(location.entry);
+            let checked = if is_apart {
+                Ok(())
+            } else {
+                Err(invalid!("it is a second path to a file that has one name"))
+            };
+            apart.extend(self.or_leave_out(file.id, checked)?.map(|()| file));
         }
-        Ok(())
+        rank_equal_files(&mut apart, &self.sidecars);
+        apart.iter().skip(1).for_each(|file| self.standing[file.id as usize].store(false, Ordering::Relaxed));
+        Ok(apart.into_iter().map(|file| file.id).collect())
+    }
+
+    pub fn locate(&self, record: &Record) -> Result<Location> {
+        files::locate(record, |path| self.sidecars.is_listed(path))
+    }
+
+    /// A picture that fails is in no group, and the observer is told why, once.
+    pub fn or_leave_out<T>(&self, id: Id, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(cause) if self.standing[id as usize].swap(false, Ordering::Relaxed) => {
+                self.options
+                    .reporter
+                    .tell(DuplicateEvent::LeftOut { key: &self.record(id)?.key, cause: &cause })?;
+                Ok(None)
+            }
+            outcome => Ok(outcome.ok()),
+        }
+    }
+
+    /// `None` if it has no pixels, or has been left out because they could not be read.
+    pub fn decoded(&self, id: Id) -> Result<Option<Arc<Decoded>>> {
+        self.decoded.get_or_insert_with(&id, || {
+            let record = self.record(id)?;
+            let _lease = lease_file(record.file.map_or(0, |file| file.bytes));
+            let decode = |picture: Picture| Decoded::new(&picture, Thumbnail::SIDE).map(Arc::new);
+            let decoded = self.loader.open(&record).and_then(|picture| picture.map(decode).transpose());
+            Ok::<_, Error>(self.or_leave_out(id, decoded)?.flatten())
+        })
+    }
+
+    /// Reads a picture again, at its full size. `None` if that leaves it out.
+    pub fn samples(&self, id: Id, summary: &Summary) -> Result<Option<Samples>> {
+        let record = self.record(id)?;
+        let _lease = lease_file(record.file.map_or(0, |file| file.bytes));
+        let samples = self.loader.open(&record).and_then(|picture| {
+            let picture = picture.ok_or_else(|| invalid!("its picture is gone"))?;
+            require!(Some(picture.digest()) == summary.digest, "it changed during the run");
+            Samples::new(&picture, summary.contents.coding)
+        });
+        self.or_leave_out(id, samples)
+    }
+
+    pub fn descent(&self, both: [(Id, &Summary); 2]) -> Result<Descent> {
+        let [own, other] = both.map(|(id, summary)| self.samples(id, summary));
+        Ok(own?.zip(other?).map_or(Descent::Neither, |(own, other)| resave::descent([&own, &other])))
     }
 
     pub fn len(&self) -> usize {
         self.rows.len()
     }
 
-    pub fn stands(&self, rank: Rank) -> bool {
-        self.standing[rank as usize]
+    pub fn stands(&self, id: Id) -> bool {
+        self.standing[id as usize].load(Ordering::Relaxed)
     }
 
-    pub fn row(&self, rank: Rank) -> Row {
-        self.rows[rank as usize]
+    pub fn row(&self, id: Id) -> Row {
+        self.rows[id as usize].0
     }
 
-    pub fn record(&self, rank: Rank) -> Result<Record> {
-        self.collection.record(self.row(rank))
+    pub fn pixels(&self, id: Id) -> usize {
+        self.rows[id as usize].1 as usize
     }
 
-    /// Where a checked file is.
-    pub fn place(&self, rank: Rank) -> Option<Place> {
-        self.places.get(&rank).copied()
+    pub fn record(&self, id: Id) -> Result<Record> {
+        self.collection.record(self.row(id))
     }
 }

@@ -5,7 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::error::{Error, Result};
+use itertools::Itertools;
+
+use crate::copies::candidates::Collection;
+use crate::error::{Error, Result, require};
 use crate::model::{Key, Prefix, Transform};
 
 /// What [`Snapshot::duplicates`](crate::Snapshot::duplicates) looks for.
@@ -16,6 +19,7 @@ use crate::model::{Key, Prefix, Transform};
 pub struct DuplicateOptions {
     pub(super) prefixes: Vec<Prefix>,
     pub(super) preferred: Vec<Prefix>,
+    pub(super) protected: Vec<Prefix>,
     pub(super) identical: bool,
     pub(super) crop: bool,
     upright: bool,
@@ -34,23 +38,30 @@ impl DuplicateOptions {
         self
     }
 
-    /// Keeps a copy under this prefix rather than a larger one elsewhere. Earlier prefixes come first.
+    /// Keeps a file under this prefix rather than its source elsewhere, which then stays as a version.
+    /// Earlier prefixes come first. It must cover a picture that is looked at.
     pub fn prefer(mut self, prefix: Prefix) -> DuplicateOptions {
         self.preferred.push(prefix);
         self
     }
 
-    /// Groups only files with equal bytes, which decodes nothing.
+    /// Lists nothing under this prefix as spare. It must be a folder or cover a record.
+    pub fn protect(mut self, prefix: Prefix) -> DuplicateOptions {
+        self.protected.push(prefix);
+        self
+    }
+
+    /// Groups only files with equal bytes, which decodes nothing. It goes with neither of the next two.
     pub fn identical(self) -> DuplicateOptions {
         DuplicateOptions { identical: true, ..self }
     }
 
-    /// Also groups heavier crops with their sources. This decodes every file and searches for it.
+    /// Also groups crops from any position with their sources. This decodes every file and searches for it.
     pub fn crop(self) -> DuplicateOptions {
         DuplicateOptions { crop: true, ..self }
     }
 
-    /// Does not count mirror images and quarter turns as copies.
+    /// Does not count mirror images and quarter turns as related.
     pub fn no_transforms(self) -> DuplicateOptions {
         DuplicateOptions { upright: true, ..self }
     }
@@ -61,6 +72,30 @@ impl DuplicateOptions {
         observer: impl Fn(DuplicateEvent) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> DuplicateOptions {
         DuplicateOptions { reporter: Reporter(Some(Arc::new(observer))), ..self }
+    }
+
+    /// A slip in a prefix would keep the wrong files without a word, so each has to name something.
+    pub(super) fn check(&self, collection: &Collection) -> Result<()> {
+        require!(
+            !self.identical || !self.crop && !self.upright,
+            "identical compares only bytes, so it goes with neither crop nor no-transforms"
+        );
+        let rows = |prefix| collection.source.view.records(Some(prefix), &[]).map_ok(|found| found.0);
+        for prefix in &self.preferred {
+            require!(
+                rows(prefix).process_results(|mut rows| rows.any(|row| collection.contains(row)))?,
+                "prefer: {} holds no picture that is looked at: no key is under it, or it must be searched too",
+                Key::from(prefix.stem())
+            );
+        }
+        for prefix in &self.protected {
+            let path = Key::from(prefix.stem());
+            require!(
+                rows(prefix).next().is_some() || path.to_path().is_dir(),
+                "protect: {path} is no folder, and no key is under it"
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn transforms(&self) -> &'static [Transform] {
@@ -81,7 +116,7 @@ pub enum DuplicateEvent<'a> {
         /// The steps in all.
         total: usize,
     },
-    /// A file that might have been in a group is missing or has changed, and is in none.
+    /// A file is in no group, because it is gone or has changed ([`Error::Invalid`]) or could not be read.
     LeftOut {
         /// Its key.
         key: &'a Key,
@@ -96,24 +131,30 @@ pub enum DuplicateEvent<'a> {
 pub enum DuplicateStage {
     /// Reading the descriptors.
     Reading,
-    /// Finding the pairs that may be copies.
+    /// Looking for borders, bars and screenshots.
+    Framing,
+    /// Finding the pairs that may be related.
     Pairing,
     /// Searching for each picture's source.
     Cropping,
     /// Checking that files are as they were indexed.
     Checking,
-    /// Comparing the suspects' pixels.
+    /// Comparing the pairs' pixels.
     Confirming,
+    /// Comparing related pictures at full size, to tell which are spare.
+    Comparing,
 }
 
 impl fmt::Display for DuplicateStage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             DuplicateStage::Reading => "reading descriptors",
+            DuplicateStage::Framing => "finding borders",
+            DuplicateStage::Comparing => "finding spare files",
             DuplicateStage::Pairing => "finding pairs",
             DuplicateStage::Cropping => "finding crops",
             DuplicateStage::Checking => "checking files",
-            DuplicateStage::Confirming => "confirming copies",
+            DuplicateStage::Confirming => "confirming pairs",
         })
     }
 }

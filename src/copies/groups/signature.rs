@@ -1,12 +1,11 @@
-//! A sketch as a few words of bits, from which keys that copies are likely to share are drawn.
+//! A sketch as a binary hash, and the locality-sensitive keys that are sampled from its bits.
 
 use std::array::from_fn;
 
 use itertools::iproduct;
 
-use crate::copies::cosines::{Moves, OF_CELLS};
-use crate::copies::sketch::Sketch;
-use crate::kernel::Cosines;
+use crate::copies::candidates::{Moves, OF_CELLS, Sketch};
+use crate::kernel::Coefficients;
 use crate::model::Transform;
 
 /// Each word is an 8 x 8 table of coefficients: a byte per vertical frequency, a bit per horizontal one.
@@ -27,7 +26,7 @@ pub(super) struct Signature {
     pub strong: [u64; 2],
 }
 
-fn bits(table: &Cosines, test: impl Fn(f32) -> bool) -> u64 {
+fn bits(table: &Coefficients, test: impl Fn(f32) -> bool) -> u64 {
     u64::from_le_bytes(
         table.map(|row| (0..8).fold(0, |byte, across| byte | u8::from(test(row[across])) << across)),
     )
@@ -53,7 +52,7 @@ impl Signature {
     pub fn both(sketch: &Sketch) -> [Signature; 2] {
         // One map fills both of the quarters that a transposition exchanges, so it moves like the rest.
         let maps = sketch.maps.each_ref().map(|map| OF_CELLS.apply(map));
-        let mut maps: Cosines =
+        let mut maps: Coefficients =
             from_fn(|down| from_fn(|across| maps[down / 4 + across / 4][down % 4][across % 4]));
         maps[0][0] = 0.0;
         let rest = (bits(&maps, |value| value > POSITIVE), bits(&maps, |value| value.abs() > STRONG_IN_MAPS));
@@ -77,20 +76,20 @@ impl Signature {
 /// The bits of a key.
 pub(super) const KEY_BITS: u32 = 24;
 
-/// Draws a key from some of a signature's signs.
+/// A locality-sensitive hash function: it makes a key of some of a signature's signs.
 ///
 /// The signs come in pairs that a transposition exchanges, so a transform only rearranges a key, and
 /// the least of its rearrangements is the same for a picture and its mirror images and turns.
-pub(super) struct Drawing {
+pub(super) struct BitSampler {
     /// For each byte of the shape's signs and then the texture's, the bits that it gives the key.
     bytes: Vec<[u32; 256]>,
     /// For each transform, whether it exchanges the pairs, and which bits it then flips.
     moves: Vec<(bool, u32)>,
 }
 
-impl Drawing {
+impl BitSampler {
     /// `highest` is the highest frequency of the shape that is known well.
-    pub fn new(seed: u64, highest: usize, transforms: &[Transform]) -> Drawing {
+    pub fn new(seed: u64, highest: usize, transforms: &[Transform]) -> BitSampler {
         // Rows 8 to 11 are the texture's. Colours are left out, since a grey copy has none.
         let pairs = |first: usize, last: usize| {
             iproduct!(0..=last, 0..=last)
@@ -103,14 +102,14 @@ impl Drawing {
         for (&(row, across), bit) in pairs.as_flattened().iter().zip((0..KEY_BITS).rev()) {
             (0..256).for_each(|byte| bytes[row][byte] |= (byte as u32 >> across & 1) << bit);
         }
-        let mut drawing = Drawing { bytes, moves: Vec::new() };
+        let mut sampler = BitSampler { bytes, moves: Vec::new() };
         let moves = transforms.iter().map(|&transform| Moves::of(transform));
-        drawing.moves = moves.map(|moves| (moves.swaps, drawing.draw([negated(moves); 2]))).collect();
-        drawing
+        sampler.moves = moves.map(|moves| (moves.swaps, sampler.sample([negated(moves); 2]))).collect();
+        sampler
     }
 
     #[inline]
-    fn draw(&self, words: [u64; 2]) -> u32 {
+    fn sample(&self, words: [u64; 2]) -> u32 {
         let rows = words.map(u64::to_le_bytes);
         self.bytes.iter().zip(rows.as_flattened()).fold(0, |key, (bits, &row)| key | bits[usize::from(row)])
     }
@@ -118,7 +117,7 @@ impl Drawing {
     /// The least key, and the position of the transform that gives it.
     #[inline]
     pub fn key(&self, signature: &Signature) -> (u32, usize) {
-        let plain = self.draw(signature.positive);
+        let plain = self.sample(signature.positive);
         let swapped = (plain & 0x5555_5555) << 1 | plain >> 1 & 0x5555_5555;
         let keys = self.moves.iter().map(|&(swaps, flips)| if swaps { swapped } else { plain } ^ flips);
         let least = keys.zip(0..).map(|(key, position)| key << 3 | position).min().unwrap_or(0);
@@ -134,12 +133,12 @@ mod tests {
     fn a_transformed_signature_has_the_same_key_and_lines_up() {
         let mut random = fastrand::Rng::with_seed(1);
         for (seed, transform) in iproduct!(0..20, Transform::ALL) {
-            let drawing = Drawing::new(seed, 6, &Transform::ALL);
+            let sampler = BitSampler::new(seed, 6, &Transform::ALL);
             let signature =
                 Signature { positive: from_fn(|_| random.u64(..)), strong: from_fn(|_| random.u64(..)) };
             let [plain, moved] = [signature, signature.moved(Moves::of(transform))].map(|signature| {
-                let (key, position) = drawing.key(&signature);
-                (key, drawing.draw(signature.moved(Moves::of(Transform::ALL[position])).positive))
+                let (key, position) = sampler.key(&signature);
+                (key, sampler.sample(signature.moved(Moves::of(Transform::ALL[position])).positive))
             });
             assert_eq!(plain, moved);
             assert_eq!(plain.0, plain.1);

@@ -91,7 +91,7 @@ impl<'a> Stream<'a> {
             2 | 5.. => Some("JPEG that is not of 1, 3 or 4 components"),
             _ if size.1 == 0 && has(LINE_COUNT) => Some("JPEG that states its height at its end"),
             _ if scans().count() > MAX_SCANS => Some("JPEG of over 100 scans"),
-            _ if shares_ids && scans().any(|(ids, ..)| ids.count() != count.into()) => {
+            _ if shares_ids && scans().any(|(ids, ..)| ids.count() != usize::from(count)) => {
                 Some("JPEG whose scans do not tell its components apart")
             }
             _ => None,

@@ -184,7 +184,7 @@ pub fn say_uncovered(typed: &OsStr) {
 }
 
 /// The database for `--in` when none is named. It tells of private pictures, so only its owner may read it.
-fn cache() -> Result<PathBuf> {
+pub fn cache() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("there is no cache folder: give --db DIR")?;
     let folder = etcetera::BaseStrategy::cache_dir(&folders).join("quipdb");
     let mut builder = DirBuilder::new();

@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use indicatif::HumanBytes;
-use quipdb::{
-    Duplicate, DuplicateEvent, DuplicateOptions, Group, Key, Prefix, Sameness, Snapshot, Transform,
-};
+use quipdb::{Duplicate, DuplicateEvent, DuplicateOptions, Error, Group, Key, Sameness, Snapshot};
 use rayon::prelude::*;
 
 use crate::context::Context;
@@ -18,19 +18,27 @@ use crate::{Status, messages};
 
 /// The groups whose thumbnails are held at a time.
 const BATCH_GROUPS: usize = 64;
+/// How many files that are left out are named, since a drive that is unplugged takes all of its own.
+const NAMED: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep a copy that is under this folder rather than a larger one elsewhere (repeatable, best first)
+    /// Folders to look in, as with --in
+    #[arg(id = "dirs", value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Keep a file that is under this folder rather than its source elsewhere (repeatable, best first)
     #[arg(long, value_name = "DIR")]
     prefer: Vec<PathBuf>,
+    /// List nothing under this folder as spare (repeatable)
+    #[arg(long, value_name = "DIR")]
+    protect: Vec<PathBuf>,
     /// List only files with equal bytes
     #[arg(long, conflicts_with_all = ["crop", "no_transforms"])]
     identical: bool,
-    /// Also group heavier crops with their sources, which is much slower
+    /// Also group crops from any position with their sources, which is much slower
     #[arg(long)]
     crop: bool,
-    /// Do not count mirror images and quarter turns as copies
+    /// Do not count mirror images and quarter turns as related
     #[arg(long)]
     no_transforms: bool,
     /// Also write the groups as a web page with thumbnails
@@ -40,22 +48,45 @@ pub struct Args {
     scope: ScopeArgs,
 }
 
+/// The files that are in no group because they could not be checked.
+#[derive(Default)]
+struct LeftOut {
+    count: AtomicUsize,
+    /// Whether one of them is still there, and could not be read.
+    unreadable: AtomicBool,
+}
+
+impl LeftOut {
+    fn note(&self, key: &Key, cause: &Error) {
+        self.unreadable.fetch_or(!matches!(cause, Error::Invalid(_)), Relaxed);
+        if self.count.fetch_add(1, Relaxed) < NAMED {
+            match cause {
+                Error::Io { cause, .. } => messages::say(format_args!("{key} is left out: {cause}")),
+                cause => messages::say(format_args!("{key} is left out: {cause}")),
+            }
+        }
+    }
+}
+
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     args.html.as_deref().map(Sheet::check).transpose()?;
-    let scope = args.scope.open(context)?;
-    let progress = Progress::new(context);
+    let scope = args.scope.with_folders(args.folders).open(context)?;
+    let (progress, left_out) = (Progress::new(context), Arc::new(LeftOut::default()));
+    let noted = left_out.clone();
     let mut options = DuplicateOptions::new().observer(move |event| {
         match event {
             DuplicateEvent::Progress { stage, done, total } => progress.steps(stage, done, total),
-            DuplicateEvent::LeftOut { key, cause } => {
-                messages::say(format_args!("{key} is left out: {cause}"))
-            }
+            DuplicateEvent::LeftOut { key, cause } => noted.note(key, cause),
             _ => {}
         }
         ControlFlow::Continue(())
     });
+    let prefix = |folder: &PathBuf| scope.snapshot.resolve_prefix(folder.as_os_str().as_encoded_bytes());
     for folder in &args.prefer {
-        options = options.prefer(preferred(&scope.snapshot, &scope.prefixes, folder)?);
+        options = options.prefer(prefix(folder)?);
+    }
+    for folder in &args.protect {
+        options = options.protect(prefix(folder)?);
     }
     options = scope.prefixes.into_iter().fold(options, DuplicateOptions::prefix);
     let options = if args.identical { options.identical() } else { options };
@@ -65,7 +96,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     progress.clear();
     let (groups, mut output) = (groups?, context.output());
 
-    let summary = summary(&groups);
+    let summary = summary(&groups, left_out.count.load(Relaxed));
     // First, so that a reader that closes the pipe early does not cut the sheet short.
     if let Some(path) = &args.html {
         progress.busy("drawing the sheet", || {
@@ -80,28 +111,22 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     if context.json && !context.quiet {
         messages::say(summary);
     }
-    Ok(scope.status)
+    Ok(if left_out.unreadable.load(Relaxed) { Status::Flawed } else { scope.status })
 }
 
-/// A slip in this name would silently keep the wrong copies, so it has to name something.
-fn preferred(snapshot: &Snapshot, scope: &[Prefix], folder: &std::path::Path) -> Result<Prefix> {
-    let prefix = snapshot.resolve_prefix(folder.as_os_str().as_encoded_bytes())?;
-    for record in snapshot.list(Some(&prefix)) {
-        let key = record?.key;
-        if scope.is_empty() || scope.iter().any(|within| within.covers(&key)) {
-            return Ok(prefix);
-        }
-    }
-    bail!(
-        "--prefer {folder:?} holds no picture that is looked at: no key is under it, or it needs an --in too"
-    )
-}
-
-fn summary(groups: &[Group]) -> String {
+fn summary(groups: &[Group], left_out: usize) -> String {
     let counted = |count: usize, one, many| format!("{count} {}", if count == 1 { one } else { many });
-    let copies = counted(groups.iter().map(|group| group.copies.len()).sum(), "copy", "copies");
+    let copies = counted(groups.iter().map(|group| group.copies.len()).sum(), "spare copy", "spare copies");
+    let versions = counted(groups.iter().map(|group| group.versions.len()).sum(), "version", "versions");
     let spare = HumanBytes(groups.iter().map(|group| group.spare_bytes).sum());
-    format!("{copies} in {}, taking {spare}", counted(groups.len(), "group", "groups"))
+    let found = format!(
+        "{copies} taking {spare}, and {versions} to keep, in {}",
+        counted(groups.len(), "group", "groups")
+    );
+    match left_out {
+        0 => found,
+        _ => format!("{found}; {} could not be checked", counted(left_out, "file", "files")),
+    }
 }
 
 fn size(width: u32, height: u32, bytes: u64) -> String {
@@ -113,41 +138,50 @@ fn keeper_size(group: &Group) -> String {
     size(group.keep.width, group.keep.height, group.keep.file.map_or(0, |file| file.bytes))
 }
 
-/// What was done to a copy, beyond what its size shows.
-fn notes(copy: &Duplicate) -> String {
-    let turn = (copy.transform != Transform::None).then(|| copy.transform.to_string());
-    let extent = [copy.keep_rect.map(|_| "shows less".into()), copy.rect.map(|_| "shows more".into())];
-    [turn].into_iter().chain(extent).flatten().map(|note| format!(" ({note})")).collect()
+/// The copies and then the versions, each with its role.
+fn members(group: &Group) -> impl Iterator<Item = (&'static str, &Duplicate)> {
+    group
+        .copies
+        .iter()
+        .map(|copy| ("spare", copy))
+        .chain(group.versions.iter().map(|version| ("version", version)))
 }
 
 fn table(group: &Group) -> String {
-    let line =
-        |role: &str, size: String, key: &Key, notes: String| format!("{role:<9} {size}  {key}{notes}\n");
-    let copy = |copy: &Duplicate| {
-        line(&copy.sameness.to_string(), size(copy.width, copy.height, copy.bytes), &copy.key, notes(copy))
+    let line = |role: &str, sameness: &str, size: String, key: &Key, why: Option<&String>| {
+        let why = why.map(|why| format!("  ({why})")).unwrap_or_default();
+        format!("{role:<7} {sameness:<10} {size}  {key}{why}\n")
     };
-    line("keep", keeper_size(group), &group.keep.key, String::new())
-        + &group.copies.iter().map(copy).collect::<String>()
+    let member = |(role, member): (&str, &Duplicate)| {
+        let size = size(member.width, member.height, member.bytes);
+        line(role, &member.sameness.to_string(), size, &member.key, member.why.as_ref())
+    };
+    line("keep", "", keeper_size(group), &group.keep.key, Some(&group.why))
+        + &members(group).map(member).collect::<String>()
 }
 
 fn write_sheet(mut sheet: Sheet, snapshot: &Snapshot, groups: &[Group]) -> Result<()> {
     let section = |group: &Group| -> Result<String> {
         let kept = sheet::thumbnail_of(&group.keep);
-        let copy = |copy: &Duplicate| -> Result<Card> {
-            let thumbnail = match copy.sameness {
-                Sameness::Similar => snapshot.record(&copy.key)?.as_ref().and_then(sheet::thumbnail_of),
-                _ => kept.clone(),
+        let card = |&(role, member): &(&str, &Duplicate)| -> Result<Card> {
+            let thumbnail = match member.sameness {
+                Sameness::SameFile | Sameness::Identical => kept.clone(),
+                _ => snapshot.record(&member.key)?.as_ref().and_then(sheet::thumbnail_of),
             };
-            let caption =
-                format!("{} {}{}", copy.sameness, size(copy.width, copy.height, copy.bytes), notes(copy));
-            Ok(Card { key: copy.key.clone(), caption, thumbnail, boxes: Vec::from_iter(copy.rect) })
+            let why = member.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            let caption = format!(
+                "{role}, {} {}{why}",
+                member.sameness,
+                size(member.width, member.height, member.bytes)
+            );
+            Ok(Card { key: member.key.clone(), caption, thumbnail, boxes: Vec::from_iter(member.rect) })
         };
-        let shown = || group.copies.par_iter().take(sheet::MOST_CARDS);
-        let (caption, boxes) =
-            (format!("keep {}", keeper_size(group)), shown().filter_map(|copy| copy.keep_rect).collect());
+        let shown: Vec<_> = members(group).take(sheet::MOST_CARDS).collect();
+        let boxes = shown.iter().filter_map(|(_, member)| member.keep_rect).collect();
+        let caption = format!("keep {}: {}", keeper_size(group), group.why);
         let first = Card { key: group.keep.key.clone(), caption, thumbnail: kept.clone(), boxes };
-        let unshown = group.copies.iter().skip(sheet::MOST_CARDS).map(|copy| &copy.key);
-        Ok(sheet::section(&first, &shown().map(copy).collect::<Result<Vec<_>>>()?, unshown))
+        let unshown = members(group).skip(sheet::MOST_CARDS).map(|(_, member)| &member.key);
+        Ok(sheet::section(&first, &shown.par_iter().map(card).collect::<Result<Vec<_>>>()?, unshown))
     };
     for batch in groups.chunks(BATCH_GROUPS) {
         batch

@@ -3,6 +3,7 @@
 use quipdb::{Key, Match, Result, Snapshot, Transform};
 use rayon::prelude::*;
 
+use super::table::verdict;
 use crate::sheet::{self, Card, MOST_CARDS};
 
 /// Without a thumbnail, the query may be a stored file's key.
@@ -20,7 +21,8 @@ pub fn section(
         } else {
             format!(" ({})", found.transform)
         };
-        let (key, caption) = (found.record.key.clone(), format!("{:.4}{turn}", found.distance));
+        let verdict = verdict(found).map(|verdict| format!(" {verdict}")).unwrap_or_default();
+        let (key, caption) = (found.record.key.clone(), format!("{:.4}{verdict}{turn}", found.distance));
         Card { key, caption, thumbnail: sheet::thumbnail_of(&found.record), boxes: vec![found.rect] }
     };
     let (shown, unshown) = matches.split_at(matches.len().min(MOST_CARDS));

@@ -15,12 +15,23 @@ struct Line<'a> {
     found: &'a Match,
 }
 
-/// The table has a column for the box, or the transform, only if a match has something to say there.
+/// How a copy is related, or whether pixels confirmed a crop.
+pub fn verdict(found: &Match) -> Option<String> {
+    let confirmed =
+        found.confirmed.map(|confirmed| if confirmed { "confirmed" } else { "unconfirmed" }.into());
+    found.sameness.map(|sameness| sameness.to_string()).or(confirmed)
+}
+
+/// The table has a column for the verdict, the box or the transform only if a match has something to say there.
 pub fn write(output: &mut Output, query: &Key, matches: &[Match], titled: bool) -> Result<()> {
     let boxes = matches.iter().any(|found| found.rect != Rect::WHOLE);
     let transforms = matches.iter().any(|found| found.transform != Transform::None);
-    let row = |f: &mut fmt::Formatter, distance: &str, rect: &str, transform: &str| {
+    let verdicts = matches.first().and_then(verdict).is_some();
+    let row = |f: &mut fmt::Formatter, distance: &str, verdict: &str, rect: &str, transform: &str| {
         write!(f, "{distance:>8}  ")?;
+        if verdicts {
+            write!(f, "{verdict:<11}  ")?;
+        }
         if boxes {
             write!(f, "{rect:<23}  ")?;
         }
@@ -33,14 +44,20 @@ pub fn write(output: &mut Output, query: &Key, matches: &[Match], titled: bool) 
         output.text("no match")?;
     } else {
         output.text(Lazy(|f| {
-            row(f, "distance", "box (x, y, w, h)", "transform").and_then(|()| f.write_str("key"))
+            row(f, "distance", "match", "box (x, y, w, h)", "transform").and_then(|()| f.write_str("key"))
         }))?;
     }
     for found in matches {
         let text = Lazy(|f| {
             let Rect { x, y, width, height } = found.rect;
             let rect = format!("{x:.3} {y:.3} {width:.3} {height:.3}");
-            row(f, &format!("{:.4}", found.distance), &rect, &found.transform.to_string())?;
+            row(
+                f,
+                &format!("{:.4}", found.distance),
+                &verdict(found).unwrap_or_default(),
+                &rect,
+                &found.transform.to_string(),
+            )?;
             write!(f, "{}", found.record.key)
         });
         output.result(&Line { query, found }, text)?;

@@ -1,19 +1,17 @@
 //! The stored pictures, as copy detection reads them.
 
-use super::cosines::{FLATNESS, transposed, unit};
+use std::ops::Range;
+
 use super::sketch::Sketch;
 use crate::error::{Result, invalid};
-use crate::kernel::{MOMENTS, coefficient, correlated};
-use crate::model::tile::{LANES, lanes};
+use crate::kernel::MOMENTS;
+use crate::model::tile::LANES;
 use crate::model::{Builtin, Column, Content, Descriptor, Prefix, Record};
-use crate::search::Source;
+use crate::search::{Query, Source};
 use crate::store::{ColumnReader, Row, RowSet};
 
-/// The correlation of plain `shape` vectors below which a scan does not sketch a row. Edits leave more.
-const WORTH_SKETCHING: f32 = 0.5;
-
 /// The live rows under some prefixes, and the features that tell copies.
-pub(super) struct Collection<'a> {
+pub(in crate::copies) struct Collection<'a> {
     pub source: Source<'a>,
     /// The position of `colour` in the schema.
     pub colour: usize,
@@ -21,7 +19,8 @@ pub(super) struct Collection<'a> {
     pub level: u8,
     /// For each segment, that level, and the root's `shape`.
     columns: Vec<(ColumnReader<'a>, Option<ColumnReader<'a>>)>,
-    has_shape: bool,
+    pub has_shape: bool,
+    prefixes: Vec<Prefix>,
     only: Option<std::sync::Arc<RowSet>>,
 }
 
@@ -51,8 +50,14 @@ impl<'a> Collection<'a> {
                 .map(|segment| (segment.column(colour), shape.map(|shape| segment.column(shape))))
                 .collect(),
             has_shape: shape.is_some(),
+            prefixes: prefixes.to_vec(),
             only: source.view.rows_under(prefixes)?,
         })
+    }
+
+    /// A query by `colour` among these pictures.
+    pub fn restrict(&self, query: Query) -> Query {
+        self.prefixes.iter().cloned().fold(query.by(Builtin::Colour.name(), 1.0), Query::prefix)
     }
 
     pub fn len(&self) -> usize {
@@ -100,25 +105,11 @@ impl<'a> Collection<'a> {
         Ok(Sketch::new(cells, self.shape_of(descriptor)?))
     }
 
-    /// The rows whose shape is at all like this descriptor's under some transform. It scans `shape`.
-    pub fn resembling(&self, descriptor: &Descriptor) -> Result<Vec<Row>> {
-        let Some(shape) = self.shape_of(descriptor)? else {
-            return Ok(self.rows().collect());
-        };
-        let mut probe = [[0.0; 8]; 8];
-        probe.as_flattened_mut()[1..].copy_from_slice(&shape.map(coefficient));
-        let probes = [unit(probe), unit(transposed(&probe))];
-        let mut rows = Vec::new();
-        for (part, (_, column)) in self.source.view.parts.iter().zip(&self.columns) {
+    /// Each segment's rows and its tiles of `shape`, of which the last may have lanes to spare.
+    pub(super) fn shape_tiles(&self) -> impl Iterator<Item = Result<(Range<Row>, &[[u8; 63 * LANES]])>> {
+        self.source.view.parts.iter().zip(&self.columns).map(|(part, (_, column))| {
             let tiles = column.map(|column| column.section.read_all()).transpose()?.unwrap_or_default();
-            for (tile, first) in tiles.as_chunks().0.iter().zip((part.first..part.end()).step_by(LANES)) {
-                let near = lanes(correlated(self.source.cpu, tile, &probes, FLATNESS, WORTH_SKETCHING));
-                rows.extend(
-                    near.map(|lane| first + lane as Row)
-                        .filter(|&row| row < part.end() && self.contains(row)),
-                );
-            }
-        }
-        Ok(rows)
+            Ok((part.first..part.end(), tiles.as_chunks().0))
+        })
     }
 }
