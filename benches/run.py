@@ -53,9 +53,8 @@ def copies(folder: Path) -> list[dict[str, Any]]:
     """`QUIPDB_BENCH_WORK` keeps the pictures, which take many minutes to make."""
     programs()
     work = ["--work", os.environ.get("QUIPDB_BENCH_WORK", folder)]
-    printed = script("copies/crops.py", *work, "--cases", "photos,million") + script(
-        "copies/mosaics.py", *work
-    )
+    printed = script("copies/crops.py", *work, "--cases", "photos,million")
+    printed += script("copies/mosaics.py", *work) + script("copies/lookalikes.py", *work)
     return [json.loads(line) for line in printed.splitlines()]
 
 

@@ -146,5 +146,19 @@ def copies(lines: list[dict[str, Any]]) -> str:
         for line in lines
         if "seconds" in line
     )
-    first = table(["A crop among", "Median, one thread (target 150 ms)"], crops)
-    return f"{first}\n\n{table(['500,000 mosaics, two threads', 'Turns and mirrors', 'Time'], joins)}"
+    lookalikes = (
+        [
+            line["lookalikes"],
+            duration(line["add"]),
+            duration(line["dups"]),
+            f"{line['dups'] / line['add']:.1f}x",
+        ]
+        for line in lines
+        if "lookalikes" in line
+    )
+    tables = [
+        table(["A crop among", "Median, one thread (target 150 ms)"], crops),
+        table(["500,000 mosaics, two threads", "Turns and mirrors", "Time"], joins),
+        table(["Two threads", "`add`", "`dups`", "Ratio (target 10x or less)"], lookalikes),
+    ]
+    return "\n\n".join(tables)

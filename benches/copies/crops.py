@@ -17,7 +17,6 @@ import numpy as np
 from harness import Database, Json, arguments, report, workspace
 from photos import load, photos, same_photo, scale
 
-ABSENT = 0.5
 Box = tuple[float, float, float, float]
 
 
@@ -58,21 +57,19 @@ def measure(name: str, db: Database, crops: list[Crop], reverse: bool = False) -
     matches: dict[str, list[Json]] = defaultdict(list)
     for match in map(json.loads, done.stdout.splitlines()):
         matches[match["query"]].append(match)
-    overlaps, present, strangers = [], 0, 0
+    overlaps, strangers = [], 0
     for crop, query in zip(crops, queries, strict=True):
         found = matches[str(query)]
         right = [same_photo(Path(match["key"]), crop.source) for match in found]
         if right and right[0]:
             overlaps.append(overlap(found[0].get("query_box" if reverse else "box", (0, 0, 1, 1)), crop.box))
-            present += found[0]["distance"] <= ABSENT
-        strangers += any(m["distance"] <= ABSENT for m, own in zip(found, right, strict=True) if not own)
+        strangers += not all(right)
     report(
         case=name,
         queries=len(crops),
         source_first=len(overlaps) / len(crops),
         median_iou=statistics.median(overlaps),
-        source_first_and_within=present / len(crops),
-        stranger_within=strangers / len(crops),
+        stranger_returned=strangers / len(crops),
         median_ms=statistics.median(times),
     )
 

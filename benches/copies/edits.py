@@ -38,7 +38,9 @@ def mapped(picture: Picture, change: Callable[[np.ndarray], np.ndarray]) -> Pict
 
 def noise(picture: Picture, deviation: float = 10) -> Picture:
     grain = np.random.default_rng(int(np.asarray(picture).sum()))
-    return mapped(picture, lambda pixels: pixels + deviation * grain.standard_normal(pixels.shape, np.float32))
+    return mapped(
+        picture, lambda pixels: pixels + deviation * grain.standard_normal(pixels.shape, np.float32)
+    )
 
 
 def lettered(picture: Picture, text: str, at: tuple[float, float], size: float, **style: object) -> Picture:
@@ -61,13 +63,18 @@ def trim(picture: Picture, share: float) -> Picture:
 def centre(picture: Picture, aspect: float) -> Picture:
     """The largest centred crop of this shape. A picture that has the shape already is cut to 4:3."""
     aspect = aspect if abs(picture.width / picture.height / aspect - 1) > 0.05 else 4 / 3
-    size = min(picture.width, round(picture.height * aspect)), min(picture.height, round(picture.width / aspect))
+    size = (
+        min(picture.width, round(picture.height * aspect)),
+        min(picture.height, round(picture.width / aspect)),
+    )
     return ImageOps.fit(picture, size)
 
 
 def bars(picture: Picture, colour: str) -> Picture:
     side = max(picture.size)
-    return ImageOps.pad(picture, (side if picture.width != picture.height else side * 4 // 3, side), color=colour)
+    return ImageOps.pad(
+        picture, (side if picture.width != picture.height else side * 4 // 3, side), color=colour
+    )
 
 
 def hue(picture: Picture, turn: int) -> Picture:
@@ -116,7 +123,11 @@ def meme(picture: Picture) -> Picture:
 
 
 def blurred_bars(picture: Picture) -> Picture:
-    size = (max(picture.size) * 4 // 3, picture.height) if picture.height >= picture.width else (picture.width,) * 2
+    size = (
+        (max(picture.size) * 4 // 3, picture.height)
+        if picture.height >= picture.width
+        else (picture.width,) * 2
+    )
     ground = ImageOps.fit(picture, size).filter(ImageFilter.GaussianBlur(picture.width / 25))
     ground.paste(picture, ((size[0] - picture.width) // 2, (size[1] - picture.height) // 2))
     return ground
@@ -146,7 +157,9 @@ def pixelate(picture: Picture) -> Picture:
 
 def tiled_mark(picture: Picture) -> Picture:
     for row in range(4):
-        picture = lettered(picture, "PROOF  " * 6, (-0.1 * row, 0.08 + row / 4), 0.09, fill=(255, 255, 255, 90))
+        picture = lettered(
+            picture, "PROOF  " * 6, (-0.1 * row, 0.08 + row / 4), 0.09, fill=(255, 255, 255, 90)
+        )
     return picture
 
 
@@ -165,7 +178,9 @@ SPARE: dict[str, Encoding] = {
     "80%, bilinear": lambda p: encode(resized(p, 0.8, Filter.BILINEAR), quality=90),
     "128 px thumbnail": lambda p: encode(ImageOps.contain(p, (128, 128)), quality=75),
     "Enlarged 1.3x": lambda p: encode(resized(p, 1.3, Filter.BICUBIC), quality=75),
-    "60% at 70, then 2.2x": lambda p: encode(resized(recompress(scale(p, 0.6), 70), 2.2, Filter.BICUBIC), quality=85),
+    "60% at 70, then 2.2x": lambda p: encode(
+        resized(recompress(scale(p, 0.6), 70), 2.2, Filter.BICUBIC), quality=85
+    ),
     "Enlarged 2x": lambda p: encode(scale(p, 2), quality=92),
 }
 

@@ -206,9 +206,7 @@ def main() -> None:
         for transforms in (True, False):
             options = ["--threads", args.threads] + ([] if transforms else ["--no-transforms"])
             seconds, groups = timed(partial(db.results, "dups", *options))
-            ends = (
-                (int(Path(g["keep"]).stem), int(Path(c["key"]).stem)) for g in groups for c in members(g)
-            )
+            ends = ((int(Path(g["keep"]).stem), int(Path(c["key"]).stem)) for g in groups for c in members(g))
             score("quipdb dups", {(min(pair), max(pair)) for pair in ends}, count, transforms, seconds)
             if not args.no_peers:
                 report(

@@ -1,6 +1,7 @@
 """The photos that the copy benchmarks start from."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL import Image
 
@@ -13,7 +14,7 @@ def photos(data: Path, half: str = "all") -> list[Path]:
     return {"all": found, "tune": found[::2], "report": found[1::2]}[half]
 
 
-def load(path: Path) -> Image.Image:
+def load(path: Path | BinaryIO) -> Image.Image:
     with Image.open(path) as picture:
         return picture.convert("RGB")
 
@@ -23,9 +24,12 @@ def scale(picture: Image.Image, factor: float) -> Image.Image:
     return picture.resize(size, Image.Resampling.LANCZOS)
 
 
-# Photos that the data holds more than once. Model-labelled, by looking at the pairs that `dups` matched.
+# Photos that the data holds twice, or as two shots. Model-labelled, by looking at what `dups` matched.
 DUPLICATES = [
     {"3316926_opo25u", "844297"},
+    {"17482158576_86c5ebc2f8", "23192507093_2e6ec77bef_n"},
+    {"18996760154_58d3c48604", "19586799286_beb9d684b5"},
+    {"6606809995_edee55b770_m", "6606813305_c992231d29_m"},
     {"8979062599_86cac547b8", "8980273068_cf7e8b880a_n"},
 ]
 _FIRST = {name: min(names) for names in DUPLICATES for name in names}

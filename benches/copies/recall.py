@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from multiprocessing import Pool
 from pathlib import Path
+from typing import BinaryIO
 
 import imagehash
 import numpy as np
@@ -37,7 +38,7 @@ def make(kind: str, folder: Path, photo: Path) -> None:
     os.utime(folder / photo.name, (0, 0))
 
 
-def hashed(method: str, path: Path) -> Bits:
+def hashed(method: str, path: Path | BinaryIO) -> Bits:
     """The bits as 1 and -1, so that a product of matrices gives Hamming distances."""
     return np.asarray(HASHES[method](load(path)), np.float32) * 2 - 1
 
@@ -106,8 +107,12 @@ def main() -> None:
                     pool.map(partial(make, kind, made), chosen)
             copies = sorted(made.iterdir())
             both.run("add", made)
-            row = score_groups(both.results("dups", "--prefix", originals, "--prefix", made), copies, originals)
-            row["search"], row["search_strangers"] = score_search(sources.results("search", "--copies", made), copies)
+            row = score_groups(
+                both.results("dups", "--prefix", originals, "--prefix", made), copies, originals
+            )
+            row["search"], row["search_strangers"] = score_search(
+                sources.results("search", "--copies", made), copies
+            )
             originals.rename(folder / "hidden")
             try:
                 without_files = sources.results("search", "--copies", made)

@@ -21,6 +21,7 @@ mod resave;
 mod subject;
 mod upload;
 
+pub(crate) use crop::least_crop;
 pub(crate) use files::Loader;
 pub(crate) use groups::duplicates;
 pub use groups::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group};

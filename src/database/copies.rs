@@ -23,6 +23,15 @@ impl Snapshot {
         copies::duplicates(self.source(), &self.loader, self.path(), options)
     }
 
+    /// The least share of each side of its source that a crop must keep for [`Query::crop`](crate::Query::crop)
+    /// to find it here. Each further level of the schema halves it.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if the schema can find no crop.
+    pub fn least_crop(&self) -> Result<f64> {
+        copies::least_crop(self.source())
+    }
+
     /// Lets pixels decide copies and crops for records that have no file. `load` gives the bytes of the
     /// picture under a key, or `None` if it has none. It is called from any thread, and each key must
     /// stand for an object of its own.

@@ -21,7 +21,7 @@ pub(crate) use gauge::{Gauge, Target};
 pub(crate) use least_squares::least_squares;
 pub(crate) use lines::{box_distances, distances, nearest};
 pub(crate) use measure::Measure;
-pub(crate) use patch::{Anchor, Lanes, MOMENTS, Moorings, Patch, Pattern, nearest_moorings, screen};
+pub(crate) use patch::{Gate, Lanes, MOMENTS, Patch, Points, Template, nearest_points, screen};
 pub(crate) use shapes::{
     Coefficients, ShapeTile, Signs, coefficient, correlate_shapes, expand_shapes, near_signs, parity_sums,
 };

@@ -10,10 +10,10 @@ use crate::model::tile::{LANES, lanes};
 
 /// The bytes of a cell's `colour` vector.
 pub(crate) const MOMENTS: usize = 9;
-const TRAITS: usize = 8;
-/// An anchor is compared by its first traits only.
-const ANCHOR_TRAITS: usize = 4;
-/// The position of the deviation of brightness among the traits.
+const COMPONENTS: usize = 8;
+/// A gate is compared by its first components only.
+const GATE_COMPONENTS: usize = 4;
+/// The position of the deviation of brightness among the components.
 const TEXTURE: usize = 3;
 
 pub(crate) type Lanes = [f32; LANES];
@@ -21,7 +21,7 @@ pub(crate) type Lanes = [f32; LANES];
 /// Sixteen cells' colour moments, recombined so that each errs by about as much when a window is off.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub(crate) struct Patch([Lanes; TRAITS]);
+pub(crate) struct Patch([Lanes; COMPONENTS]);
 
 impl Patch {
     /// From each cell's means and deviations of R, G and B, and third central moments of G and B.
@@ -31,18 +31,18 @@ impl Patch {
         for lane in 0..LANES {
             let [r, g, b, dr, dg, db, tg, tb] = moments.each_ref().map(|moment| moment[lane]);
             // The cube root that is stored leaps about near zero. This form of the skew does not.
-            let (lean_g, lean_b) = (tg / (dg * dg + 30.0), tb / (db * db + 30.0));
-            let traits = [
+            let (skew_g, skew_b) = (tg / (dg * dg + 30.0), tb / (db * db + 30.0));
+            let components = [
                 (r + g + b) / 3.0,
                 (r - b) * 0.5,
                 (g - (r + b) * 0.5) * 0.8,
                 (dr + dg + db) / 6.0,
                 dr - db,
                 (dg - (dr + db) * 0.5) * 1.6,
-                (lean_g + lean_b) * 0.2,
-                (lean_g - lean_b) * 0.4,
+                (skew_g + skew_b) * 0.2,
+                (skew_g - skew_b) * 0.4,
             ];
-            (0..TRAITS).for_each(|position| patch.0[position][lane] = traits[position]);
+            (0..COMPONENTS).for_each(|position| patch.0[position][lane] = components[position]);
         }
         patch
     }
@@ -99,14 +99,14 @@ impl Patch {
         self.0[..TEXTURE].iter().map(variance).sum()
     }
 
-    pub fn anchor(&self, lane: usize) -> [f32; ANCHOR_TRAITS] {
+    pub fn gate(&self, lane: usize) -> [f32; GATE_COMPONENTS] {
         from_fn(|position| self.0[position][lane])
     }
 }
 
 /// The cells that a window predicts. A cell that is `d` away gives `weight * log2(chance / (d² + noise))`.
 #[derive(Clone)]
-pub(crate) struct Pattern {
+pub(crate) struct Template {
     cells: Patch,
     weights: Lanes,
     noise: Lanes,
@@ -117,12 +117,12 @@ pub(crate) struct Pattern {
 /// A float's bits, read as an integer and scaled by this, are its base 2 logarithm to within 0.09, plus 127.
 const LOG_OF_BITS: f32 = 1.0 / (1 << 23) as f32;
 
-impl Pattern {
-    pub fn new(cells: Patch, weights: Lanes, noise: Lanes, chance: Lanes) -> Pattern {
+impl Template {
+    pub fn new(cells: Patch, weights: Lanes, noise: Lanes, chance: Lanes) -> Template {
         let base = (0..LANES)
             .map(|lane| weights[lane] * (chance[lane].to_bits() as f32 * LOG_OF_BITS - 127.0))
             .sum();
-        Pattern { cells, weights, noise, base }
+        Template { cells, weights, noise, base }
     }
 
     pub fn cells(&self) -> &Patch {
@@ -147,40 +147,40 @@ impl Pattern {
     }
 }
 
-/// One cell of a pattern, which a stored picture must be near before the rest is worth comparing.
+/// One cell of a template, which a stored picture must be near before the rest is worth comparing.
 #[derive(Clone, Copy)]
-pub(crate) struct Anchor {
-    pub traits: [f32; ANCHOR_TRAITS],
+pub(crate) struct Gate {
+    pub components: [f32; GATE_COMPONENTS],
     /// The square of how near.
-    pub reach: f32,
-    /// The position of its pattern.
-    pub pattern: u32,
+    pub squared_radius: f32,
+    /// The position of its template.
+    pub template: u32,
 }
 
-/// The traits that anchors are compared with, for sixteen pictures or lines.
+/// The components that gates are compared with, for sixteen pictures or lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(crate) struct Moorings([Lanes; ANCHOR_TRAITS]);
+pub(crate) struct Points([Lanes; GATE_COMPONENTS]);
 
-impl Moorings {
-    /// Up to sixteen. The other lanes are out of every anchor's reach.
-    pub fn new(traits: impl Iterator<Item = [f32; ANCHOR_TRAITS]>) -> Moorings {
-        let mut moorings = Moorings([[1e6; LANES]; ANCHOR_TRAITS]);
-        for (lane, traits) in traits.enumerate() {
-            (0..ANCHOR_TRAITS).for_each(|position| moorings.0[position][lane] = traits[position]);
+impl Points {
+    /// Up to sixteen. The other lanes are out of every gate's reach.
+    pub fn new(components: impl Iterator<Item = [f32; GATE_COMPONENTS]>) -> Points {
+        let mut points = Points([[1e6; LANES]; GATE_COMPONENTS]);
+        for (lane, components) in components.enumerate() {
+            (0..GATE_COMPONENTS).for_each(|position| points.0[position][lane] = components[position]);
         }
-        moorings
+        points
     }
 
     /// The first `count` cells of a patch.
-    pub fn of_cells(patch: &Patch, count: usize) -> Moorings {
-        Moorings::new((0..count).map(|lane| patch.anchor(lane)))
+    pub fn of_cells(patch: &Patch, count: usize) -> Points {
+        Points::new((0..count).map(|lane| patch.gate(lane)))
     }
 
     #[inline(always)]
-    fn squares<S: Simd>(&self, simd: S, anchor: &Anchor) -> f32x16<S> {
+    fn squares<S: Simd>(&self, simd: S, gate: &Gate) -> f32x16<S> {
         let mut squares = f32x16::splat(simd, 0.0);
-        for (lanes, expected) in self.0.iter().zip(anchor.traits) {
+        for (lanes, expected) in self.0.iter().zip(gate.components) {
             let difference = f32x16::from_slice(simd, lanes) - expected;
             squares += difference * difference;
         }
@@ -188,85 +188,85 @@ impl Moorings {
     }
 }
 
-/// Raises each patch's best evidence, with the position of the pattern that gave it, by the patterns
-/// whose anchors reach it. `moorings` lists the same pictures as `patches`.
+/// Raises each patch's best evidence, with the position of the template that gave it, by the templates
+/// whose gates reach it. `points` lists the same pictures as `patches`.
 pub(crate) fn screen(
     cpu: Cpu,
-    (patterns, anchors): (&[Pattern], &[Anchor]),
-    (patches, moorings): (&[Patch], &[Moorings]),
+    (templates, gates): (&[Template], &[Gate]),
+    (patches, points): (&[Patch], &[Points]),
     best: &mut [(f32, u32)],
 ) {
     #[inline(always)]
     fn kernel<S: Simd>(
         simd: S,
-        (patterns, anchors): (&[Pattern], &[Anchor]),
-        (patches, moorings): (&[Patch], &[Moorings]),
+        (templates, gates): (&[Template], &[Gate]),
+        (patches, points): (&[Patch], &[Points]),
         best: &mut [(f32, u32)],
     ) {
-        for anchor in anchors {
-            let pattern = &patterns[anchor.pattern as usize];
-            for (moorings, first) in moorings.chunks(4).zip((0..).step_by(4 * LANES)) {
+        for gate in gates {
+            let template = &templates[gate.template as usize];
+            for (points, first) in points.chunks(4).zip((0..).step_by(4 * LANES)) {
                 let mut near = 0;
-                for (moorings, shift) in moorings.iter().zip((0..).step_by(LANES)) {
-                    near |= moorings.squares(simd, anchor).simd_le(anchor.reach).to_bitmask() << shift;
+                for (points, shift) in points.iter().zip((0..).step_by(LANES)) {
+                    near |= points.squares(simd, gate).simd_le(gate.squared_radius).to_bitmask() << shift;
                 }
                 while near != 0 {
                     let position = first + near.trailing_zeros() as usize;
                     near &= near - 1;
-                    let evidence = pattern.weigh(simd, &patches[position]);
+                    let evidence = template.weigh(simd, &patches[position]);
                     if evidence > best[position].0 {
-                        best[position] = (evidence, anchor.pattern);
+                        best[position] = (evidence, gate.template);
                     }
                 }
             }
         }
     }
-    dispatch!(cpu.0, simd => kernel(simd, (patterns, anchors), (patches, moorings), best))
+    dispatch!(cpu.0, simd => kernel(simd, (templates, gates), (patches, points), best))
 }
 
-/// For each anchor, hands over its position and those of about the `count` nearest of `moorings`.
-pub(crate) fn nearest_moorings(
+/// For each gate, hands over its position and those of about the `count` nearest of `points`.
+pub(crate) fn nearest_points(
     cpu: Cpu,
-    anchors: &[Anchor],
-    moorings: &[Moorings],
+    gates: &[Gate],
+    points: &[Points],
     count: usize,
     each: impl FnMut(usize, usize),
 ) {
-    /// How many moorings one of the sample stands for. How far to look is judged from the sample.
+    /// How many points one of the sample stands for. How far to look is judged from the sample.
     const SPARSITY: usize = 11;
 
     #[inline(always)]
     fn kernel<S: Simd>(
         simd: S,
-        anchors: &[Anchor],
-        moorings: &[Moorings],
+        gates: &[Gate],
+        points: &[Points],
         count: usize,
         mut each: impl FnMut(usize, usize),
     ) {
-        let sampled = (0..moorings.len() * LANES)
+        let sampled = (0..points.len() * LANES)
             .step_by(SPARSITY)
-            .map(|at| moorings[at / LANES].0.map(|lanes| lanes[at % LANES]));
+            .map(|at| points[at / LANES].0.map(|lanes| lanes[at % LANES]));
         let sample: Vec<_> = sampled
             .collect::<Vec<_>>()
             .chunks(LANES)
-            .map(|chunk| Moorings::new(chunk.iter().copied()))
+            .map(|chunk| Points::new(chunk.iter().copied()))
             .collect();
         let mut least = vec![0.0; count.div_ceil(SPARSITY)];
-        for (position, anchor) in anchors.iter().enumerate() {
+        for (position, gate) in gates.iter().enumerate() {
             least.fill(f32::MAX);
             for sample in &sample {
-                let squares = sample.squares(simd, anchor);
+                let squares = sample.squares(simd, gate);
                 for lane in lanes(squares.simd_lt(least[0]).to_bitmask() as u16) {
                     least[0] = least[0].min(squares[lane]);
                     least.sort_unstable_by(|a, b| b.total_cmp(a));
                 }
             }
-            for (moorings, first) in moorings.iter().zip((0..).step_by(LANES)) {
-                for lane in lanes(moorings.squares(simd, anchor).simd_le(least[0]).to_bitmask() as u16) {
+            for (points, first) in points.iter().zip((0..).step_by(LANES)) {
+                for lane in lanes(points.squares(simd, gate).simd_le(least[0]).to_bitmask() as u16) {
                     each(position, first + lane);
                 }
             }
         }
     }
-    dispatch!(cpu.0, simd => kernel(simd, anchors, moorings, count, each))
+    dispatch!(cpu.0, simd => kernel(simd, gates, points, count, each))
 }

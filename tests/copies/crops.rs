@@ -4,10 +4,7 @@ use image::{Rgb, RgbImage, imageops};
 use quipdb::{Descriptor, Entry, Plan, Query, Rect, Schema, Transform};
 
 use crate::library::Library;
-use crate::pictures::{cut, jpeg, overlap, photo, rect, scaled, scene, transformed};
-
-/// The distance above which the docs say that the source is absent.
-const ABSENT: f64 = 0.5;
+use crate::pictures::{cut, jpeg, overlap, page, photo, rect, scaled, scene, transformed};
 
 fn random_part(random: &mut fastrand::Rng, least: f64, most: f64) -> Rect {
     let [width, height] = [(); 2].map(|()| least + (most - least) * random.f64());
@@ -26,24 +23,22 @@ fn a_crop_finds_its_source_and_its_place_there() {
     let (library, mut random) = (photos(30), fastrand::Rng::with_seed(1));
     for seed in 0..12 {
         let part = random_part(&mut random, 0.5, 0.95);
-        let found = library.search(Query::picture(jpeg(&scaled(&cut(&photo(seed), part), 0.8))).crop());
-        assert_eq!((library.name(&found[0].record.key), found.len()), (format!("{seed}.jpg"), 10));
-        assert!(
-            overlap(found[0].rect, part) > 0.95 && found[0].query_rect.is_none(),
-            "{part:?}: {:?}",
-            found[0]
-        );
-        assert!(found[0].distance < ABSENT && found[1].distance > ABSENT, "{found:?}");
-        assert!(found.is_sorted_by(|a, b| a.distance <= b.distance) && found[9].distance <= 1.0);
+        let query = Query::picture(jpeg(&scaled(&cut(&photo(seed), part), 0.8))).crop();
+        let [found] = &library.search(query.clone())[..] else { panic!("{part:?}") };
+        assert_eq!((library.name(&found.record.key), found.confirmed), (format!("{seed}.jpg"), Some(true)));
+        assert!(overlap(found.rect, part) > 0.95 && found.query_rect.is_none(), "{part:?}: {found:?}");
+        let all = library.search(query.within(1.0));
+        assert_eq!((&all[0], all.len()), (found, 30));
+        assert!(all[1..].iter().all(|found| found.confirmed == Some(false)));
     }
 }
 
 #[test]
-fn a_crop_of_an_absent_picture_is_far_from_all() {
+fn a_crop_of_an_absent_picture_has_no_match() {
     let library = photos(30);
     for seed in 100..106 {
         let query = Query::picture(jpeg(&cut(&photo(seed), rect([0.2, 0.1, 0.6, 0.7])))).crop();
-        assert_eq!(library.search(query.within(ABSENT)), []);
+        assert_eq!(library.search(query), []);
     }
 }
 
@@ -68,8 +63,7 @@ fn a_stored_crop_or_a_border_gives_the_part_of_the_query() {
 #[test]
 fn turned_and_mirrored_crops_are_found_when_asked_for() {
     let (library, part) = (photos(10), rect([0.3, 0.1, 0.6, 0.7]));
-    let query =
-        Query::picture(jpeg(&transformed(&cut(&photo(4), part), Transform::Rotate90))).crop().within(ABSENT);
+    let query = Query::picture(jpeg(&transformed(&cut(&photo(4), part), Transform::Rotate90))).crop();
     assert_eq!(library.search(query.clone().mirror()), []);
     let found = &library.search(query.rotate())[0];
     assert_eq!((library.name(&found.record.key).as_str(), found.transform), ("4.jpg", Transform::Rotate270));
@@ -82,6 +76,7 @@ fn deeper_levels_find_smaller_details() {
     let pictures = [0, 1, 2, 3].map(|seed| scene(seed, (512, 512)));
     for (levels, least) in [(4, 0.25), (5, 0.125)] {
         let library = Library::with_schema(Schema::new(levels, []).unwrap());
+        assert_eq!(library.db.snapshot().least_crop().unwrap(), least);
         pictures.iter().enumerate().for_each(|(name, picture)| library.save(&format!("{name}.jpg"), picture));
         library.add();
         for (name, picture) in pictures.iter().enumerate() {
@@ -117,11 +112,23 @@ fn the_lines_find_what_a_scan_finds_without_any_file() {
     library.db.commit().unwrap();
     for seed in 0..6 {
         let part = random_part(&mut random, 0.6, 0.9);
-        let query = Query::picture(jpeg(&cut(&photo(seed), part))).crop().nearest(1);
+        let query = Query::picture(jpeg(&cut(&photo(seed), part))).crop().nearest(1).within(1.0);
         let found = library.search(query.clone());
         assert_eq!(library.name(&found[0].record.key), seed.to_string());
         assert!(overlap(found[0].rect, part) > 0.85, "{part:?}: {found:?}");
         assert_eq!(library.search(query.plan(Plan::Scan))[0].record, found[0].record);
+    }
+}
+
+#[test]
+fn a_page_finds_itself_among_pages_of_one_layout() {
+    let (library, page) = (Library::new(), |number: u64| page(|line| 100 * number + u64::from(line)));
+    (0..30).for_each(|number| page(number).save(library.path(&format!("{number}.png"))).unwrap());
+    library.add();
+    for number in [3, 29] {
+        let name = format!("{number}.png");
+        assert_eq!(library.found(Query::key(library.path(&name)).crop()), [name.as_str()]);
+        assert_eq!(library.found(Query::picture(jpeg(&scaled(&page(number), 0.8))).crop()), [name]);
     }
 }
 

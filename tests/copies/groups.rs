@@ -1,16 +1,14 @@
-//! Grouping a collection's copies.
+//! Grouping a collection's related pictures.
 
 use std::fs;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use quipdb::{
-    Descriptor, DuplicateEvent, DuplicateOptions, Entry, Error, Prefix, Query, Sameness, Transform,
-};
+use quipdb::{Descriptor, DuplicateEvent, DuplicateOptions, Entry, Error, Query, Sameness, Transform};
 use serde_json::json;
 
 use crate::library::Library;
-use crate::pictures::{cut, edits, jpeg, overlap, photo, rect, scaled, scene, transformed, trimmed};
+use crate::pictures::{cut, edits, jpeg, overlap, photo, rect, scaled, scene, transformed};
 
 fn all() -> DuplicateOptions {
     DuplicateOptions::new()
@@ -25,30 +23,14 @@ fn every_edit_joins_its_original() {
     }
     (10..30).for_each(|seed| library.save(&format!("{seed}.jpg"), &photo(seed)));
     library.add();
-    let groups = library.grouped(all().prefer(Prefix::path(library.path("originals")).unwrap()));
-    assert_eq!(groups.len(), 3);
+    let groups = library.grouped(all().prefer(library.under("originals")));
+    assert_eq!(groups.len(), 3, "{groups:?}");
     for (seed, group) in groups.iter().enumerate() {
-        assert_eq!((&group[0], group.len()), (&format!("originals/{seed}.jpg"), 12), "{group:?}");
+        let size = 1 + edits(&photo(0)).len();
+        assert_eq!((&group[0], group.len()), (&format!("originals/{seed}.jpg"), size), "{group:?}");
         assert!(group[1..].iter().all(|name| name.starts_with(&format!("{seed}/"))), "{group:?}");
     }
-}
-
-#[test]
-fn the_keeper_is_preferred_then_largest_in_pixels_then_in_bytes_then_first_by_key() {
-    let library = Library::new();
-    library.save("a/small.jpg", &scaled(&photo(1), 0.7));
-    library.save("b/one.jpg", &photo(1));
-    library.save("b/two.jpg", &photo(1));
-    photo(1).save(library.path("c/heavy.png")).unwrap();
-    library.add();
-    let under = |name| Prefix::path(library.path(name)).unwrap();
-    assert_eq!(library.grouped(all()), [["c/heavy.png", "b/one.jpg", "b/two.jpg", "a/small.jpg"]]);
-    assert_eq!(
-        library.grouped(all().prefer(under("a")).prefer(under("b"))),
-        [["a/small.jpg", "b/one.jpg", "b/two.jpg", "c/heavy.png"]]
-    );
-    let limited = all().prefix(under("b")).prefix(under("a")).prefix(under("b/two.jpg"));
-    assert_eq!(library.grouped(limited), [["b/one.jpg", "b/two.jpg", "a/small.jpg"]]);
+    library.assert_spares(all(), &[]);
 }
 
 #[test]
@@ -61,15 +43,19 @@ fn links_equal_files_and_edits_are_told_apart() {
     fs::hard_link(library.path("d.jpg"), library.path("e.jpg")).unwrap();
     library.add();
     let bytes = |name| fs::metadata(library.path(name)).unwrap().len();
-    let [group] = &library.groups(all())[..] else { panic!() };
+    let [group, turned] = &library.groups(all())[..] else { panic!() };
     let kinds: Vec<_> = group.copies.iter().map(|copy| copy.sameness).collect();
-    assert_eq!(kinds, [Sameness::SameFile, Sameness::Identical, Sameness::Similar, Sameness::Similar]);
-    assert_eq!(group.spare_bytes, bytes("c.jpg") + bytes("d.jpg"));
+    assert_eq!((kinds, group.spare_bytes), (vec![Sameness::SameFile, Sameness::Identical], bytes("c.jpg")));
+    assert_eq!(library.name(&turned.keep.key), "d.jpg");
+    assert_eq!((turned.copies[0].sameness, turned.spare_bytes), (Sameness::SameFile, 0));
     let json = serde_json::to_value(group).unwrap();
-    assert_eq!((json.as_object().unwrap().len(), &json["keep"]), (2, &json!(library.path("a.jpg"))));
-    let expected = json!({"key": library.path("d.jpg"), "match": "similar", "distance": group.copies[2].distance,
-        "transform": "rotate90", "width": 75, "height": 100, "bytes": bytes("d.jpg")});
-    assert_eq!(json["copies"][2], expected);
+    let digest =
+        |name| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&fs::read(library.path(name)).unwrap()));
+    assert_eq!([&json["keep"], &json["digest"]], [&json!(library.path("a.jpg")), &json!(digest("a.jpg"))]);
+    let expected = json!({"key": library.path("d.jpg"), "match": "edited", "distance": group.versions[0].distance,
+        "why": "it is turned", "transform": "rotate90", "width": 75, "height": 100, "bytes": bytes("d.jpg"),
+        "digest": digest("d.jpg")});
+    assert_eq!(json["versions"], json!([expected]));
     let equal = [vec!["a.jpg", "b.jpg", "c.jpg"], vec!["d.jpg", "e.jpg"]];
     assert_eq!(library.grouped(all().identical()), equal);
     assert_eq!(library.grouped(all().no_transforms()), equal);
@@ -77,25 +63,40 @@ fn links_equal_files_and_edits_are_told_apart() {
 
 #[test]
 fn a_group_is_not_a_chain() {
-    let library = Library::new();
-    let mut picture = scene(1, (400, 300));
-    for step in 0..5 {
-        library.save(&format!("{step}.jpg"), &picture);
-        picture = trimmed(&picture, 0.055);
+    let (library, wide) = (Library::new(), scene(1, (900, 300)));
+    for step in 0..40 {
+        library.save(&format!("{step:02}.jpg"), &cut(&wide, rect([0.012 * f64::from(step), 0.0, 0.4, 1.0])));
     }
     library.add();
-    assert_eq!(library.grouped(all()), [["0.jpg", "1.jpg"], ["2.jpg", "3.jpg"]]);
+    let groups = library.grouped(all());
+    assert!(!groups.is_empty());
+    for group in groups {
+        let step = |name: &String| name[..2].parse::<u8>().unwrap();
+        assert!(group.iter().all(|name| step(name).abs_diff(step(&group[0])) < 17), "{group:?}");
+    }
+    library.assert_spares(all(), &[]);
 }
 
 #[test]
-fn a_file_that_is_missing_changed_or_now_a_link_is_left_out_and_named() {
+fn a_file_that_is_missing_changed_unreadable_or_now_a_link_is_left_out_and_named() {
     let library = Library::new();
-    for (name, factor) in [("gone", 1.3), ("changed", 1.2), ("link", 1.1), ("touched", 1.0), ("small", 0.8)] {
+    for (name, factor) in [
+        ("gone", 1.3),
+        ("changed", 1.2),
+        ("link", 1.1),
+        ("unreadable", 0.9),
+        ("touched", 1.0),
+        ("small", 0.8),
+    ] {
         library.save(&format!("{name}.jpg"), &scaled(&photo(1), factor));
     }
     ["alone.jpg", "twin.jpg"].iter().for_each(|name| library.save(name, &photo(2)));
     library.add();
-    ["gone.jpg", "link.jpg", "twin.jpg"].iter().for_each(|name| fs::remove_file(library.path(name)).unwrap());
+    for name in ["gone.jpg", "link.jpg", "twin.jpg", "unreadable.jpg"] {
+        fs::remove_file(library.path(name)).unwrap();
+    }
+    // Permissions would not stop root.
+    fs::create_dir(library.path("unreadable.jpg")).unwrap();
     library.save("changed.jpg", &photo(3));
     library.save("touched.jpg", &scaled(&photo(1), 1.0));
     #[cfg(unix)]
@@ -111,7 +112,7 @@ fn a_file_that_is_missing_changed_or_now_a_link_is_left_out_and_named() {
     assert_eq!(library.grouped(options), [["touched.jpg", "small.jpg"]]);
     let mut left_out: Vec<_> = left_out.lock().unwrap().iter().map(|key| library.name(key)).collect();
     left_out.sort();
-    assert_eq!(left_out, ["changed.jpg", "gone.jpg", "link.jpg", "twin.jpg"]);
+    assert_eq!(left_out, ["changed.jpg", "gone.jpg", "link.jpg", "twin.jpg", "unreadable.jpg"]);
 }
 
 #[test]
@@ -123,7 +124,7 @@ fn crop_groups_a_part_with_its_source() {
     library.add();
     assert!(library.groups(all()).is_empty());
     assert_eq!(library.grouped(all().crop()), [["5.jpg", "part.jpg"]]);
-    let copy = &library.groups(all().crop())[0].copies[0];
+    let copy = &library.groups(all().crop())[0].versions[0];
     assert_eq!((copy.transform, copy.rect), (Transform::Rotate90, None));
     assert!(overlap(copy.keep_rect.unwrap(), part) > 0.95, "{copy:?}");
 }
@@ -150,13 +151,14 @@ fn variants(library: &Library, seed: u64, count: usize) -> Vec<Entry> {
 }
 
 #[test]
-fn ten_thousand_copies_make_one_group() {
+fn ten_thousand_equal_descriptors_make_one_group_with_nothing_spare() {
     let library = Library::new();
     library.db.insert_all(variants(&library, 1, 10_000)).unwrap();
     library.db.commit().unwrap();
     let [group] = &library.groups(all())[..] else { panic!() };
-    assert!(group.copies.len() > 9_800, "{}", group.copies.len());
-    assert_eq!(library.search(Query::key(&group.keep.key).copies()).len(), 1 + group.copies.len());
+    assert!(group.versions.len() > 9_800 && group.copies.is_empty(), "{}", group.versions.len());
+    assert!(group.versions.iter().all(|version| version.sameness == Sameness::Unverified));
+    assert_eq!(library.search(Query::key(&group.keep.key).copies()).len(), 1 + group.versions.len());
 }
 
 #[test]
@@ -188,4 +190,21 @@ fn an_observer_can_interrupt_and_nothing_gives_no_groups() {
     library.add();
     let outcome = library.db.snapshot().duplicates(&all().observer(|_| ControlFlow::Break(())));
     assert!(matches!(outcome, Err(Error::Interrupted)));
+}
+
+#[test]
+fn options_that_would_be_ignored_are_refused() {
+    let library = Library::new();
+    library.save("a/1.jpg", &photo(1));
+    library.save("b/2.jpg", &photo(2));
+    library.add();
+    for options in [
+        all().identical().crop(),
+        all().identical().no_transforms(),
+        all().prefer(library.under("typo")),
+        all().protect(library.under("typo")),
+        all().prefix(library.under("a")).prefer(library.under("b")),
+    ] {
+        assert!(matches!(library.db.snapshot().duplicates(&options), Err(Error::Invalid(_))), "{options:?}");
+    }
 }

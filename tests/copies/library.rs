@@ -1,10 +1,11 @@
 //! A folder of picture files, and a database of them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
 use image::RgbImage;
-use quipdb::{AddOptions, Database, DuplicateOptions, Group, Key, Match, Options, Query, Schema};
+use quipdb::{AddOptions, Database, DuplicateOptions, Group, Key, Match, Options, Prefix, Query, Schema};
 use tempfile::TempDir;
 
 use crate::pictures::encoded;
@@ -39,7 +40,11 @@ impl Library {
 
     /// Writes a JPEG file.
     pub fn save(&self, name: &str, picture: &RgbImage) {
-        fs::write(self.path(name), encoded(picture, 90)).unwrap();
+        self.write(name, &encoded(picture, 90));
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) {
+        fs::write(self.path(name), bytes).unwrap();
     }
 
     /// Indexes the files.
@@ -68,15 +73,34 @@ impl Library {
         self.db.snapshot().duplicates(&options).unwrap()
     }
 
-    /// Each group's names, the keeper's first.
+    /// Each spare file's name, and its keeper's.
+    pub fn spares(&self, options: DuplicateOptions) -> BTreeMap<String, String> {
+        let mut spares = BTreeMap::new();
+        for group in self.groups(options) {
+            for copy in &group.copies {
+                let earlier = spares.insert(self.name(&copy.key), self.name(&group.keep.key));
+                assert_eq!(earlier, None, "{} is listed twice", copy.key);
+            }
+        }
+        spares
+    }
+
+    #[track_caller]
+    pub fn assert_spares(&self, options: DuplicateOptions, expected: &[(&str, &str)]) {
+        let expected = expected.iter().map(|&(spare, keeper)| (spare.into(), keeper.into())).collect();
+        assert_eq!(self.spares(options), expected);
+    }
+
+    /// Each group's names: the keeper's, the spare copies' and the versions'.
     pub fn grouped(&self, options: DuplicateOptions) -> Vec<Vec<String>> {
         let names = |group: &Group| {
-            [&group.keep.key]
-                .into_iter()
-                .chain(group.copies.iter().map(|copy| &copy.key))
-                .map(|key| self.name(key))
-                .collect()
+            let members = group.copies.iter().chain(&group.versions).map(|member| &member.key);
+            [&group.keep.key].into_iter().chain(members).map(|key| self.name(key)).collect()
         };
         self.groups(options).iter().map(names).collect()
+    }
+
+    pub fn under(&self, name: &str) -> Prefix {
+        Prefix::path(self.path(name)).unwrap()
     }
 }

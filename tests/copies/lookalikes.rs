@@ -1,29 +1,45 @@
-//! Pictures whose descriptors are nearly equal and that are not copies, at each of the three doors.
+//! Pictures whose descriptors are nearly equal, and of which none may stand for another.
 
 use image::{Rgb, RgbImage, imageops};
-use quipdb::{DuplicateOptions, Query};
+use quipdb::{DuplicateOptions, Query, Sameness};
 
 use crate::library::Library;
-use crate::pictures::{cut, fill, jpeg, page, photo, recoloured, rect, scaled, write};
+use crate::pictures::{cut, fill, jpeg, page, photo, rect, scaled, write};
 
-/// None of the pictures is a copy of another, but a reduced one of the first is a copy of that.
+/// None is spare or is refused as an upload, but a reduced copy of the first is related to that.
+#[track_caller]
 fn assert_distinct(pictures: &[RgbImage]) {
-    let library = Library::new();
-    pictures
-        .iter()
-        .enumerate()
-        .for_each(|(name, picture)| picture.save(library.path(&format!("{name}.png"))).unwrap());
+    let library = saved(pictures);
     library.save("reduced.jpg", &scaled(&pictures[0], 0.75));
     library.add();
-    assert_eq!(library.grouped(DuplicateOptions::new()), [["0.png", "reduced.jpg"]]);
-    let uploads = Library::new();
+    let spares = library.spares(DuplicateOptions::new());
+    assert!(spares.iter().all(|(spare, keeper)| spare == "reduced.jpg" && keeper == "0.png"), "{spares:?}");
+    assert!(library.found(Query::key(library.path("0.png")).copies()).contains(&"reduced.jpg".into()));
+    let (without_files, with_files) = (Library::new(), saved(&pictures[..1]));
     for (name, picture) in pictures.iter().enumerate() {
-        assert_eq!(uploads.db.insert_unless_copy(name.to_string(), &jpeg(picture), None).unwrap(), None);
+        assert_eq!(
+            without_files.db.insert_unless_copy(name.to_string(), &jpeg(picture), None).unwrap(),
+            None
+        );
         if name > 0 {
-            let name = format!("{name}.png");
-            assert_eq!(library.found(Query::key(library.path(&name)).copies()), [name]);
+            assert_eq!(
+                with_files.db.insert_unless_copy(name.to_string(), &jpeg(picture), None).unwrap(),
+                None
+            );
+            let found = library.search(Query::key(library.path(&format!("{name}.png"))).copies());
+            assert!(found[1..].iter().all(|found| found.sameness != Some(Sameness::Similar)), "{found:?}");
         }
     }
+}
+
+/// Files that are saved as they are.
+fn saved(pictures: &[RgbImage]) -> Library {
+    let library = Library::new();
+    for (name, picture) in pictures.iter().enumerate() {
+        picture.save(library.path(&format!("{name}.png"))).unwrap();
+    }
+    library.add();
+    library
 }
 
 #[test]
@@ -75,29 +91,15 @@ fn screens_with_other_text_over_one_wallpaper() {
 }
 
 #[test]
-fn one_scene_with_another_subject_or_other_colours() {
+fn one_scene_with_another_subject() {
     let mut other_subject = photo(1);
     imageops::replace(&mut other_subject, &cut(&photo(2), rect([0.0, 0.0, 0.25, 0.3])), 80, 50);
-    assert_distinct(&[
-        photo(1),
-        other_subject,
-        recoloured(&photo(1), |[red, green, blue]| [blue, green, red]),
-    ]);
+    assert_distinct(&[photo(1), other_subject]);
 }
 
 #[test]
 fn two_views_that_each_show_something_new() {
     assert_distinct(&[0.0, 0.08].map(|left| cut(&photo(4), rect([left, 0.0, 0.92, 1.0]))));
-}
-
-/// The groups among files that are saved as they are.
-fn groups_of(pictures: &[RgbImage]) -> Vec<Vec<String>> {
-    let library = Library::new();
-    for (name, picture) in pictures.iter().enumerate() {
-        picture.save(library.path(&format!("{name}.png"))).unwrap();
-    }
-    library.add();
-    library.grouped(DuplicateOptions::new())
 }
 
 #[test]
@@ -107,7 +109,7 @@ fn cards_with_other_names_on_one_photo() {
         write(&mut card, name, (300, 400), (10, 2), [255; 3]);
         card
     };
-    assert_eq!(groups_of(&[1, 2, 3].map(card)), [[""; 0]; 0]);
+    saved(&[1, 2, 3].map(card)).assert_spares(DuplicateOptions::new(), &[]);
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn masks_turned_icons_and_blanks_of_other_shapes() {
     let blank = |width, height| RgbImage::from_pixel(width, height, Rgb([90; 3]));
     let pictures =
         [mask(50), mask(300), imageops::flip_horizontal(&icon), icon, blank(1000, 10), blank(500, 500)];
-    assert_eq!(groups_of(&pictures), [[""; 0]; 0]);
+    saved(&pictures).assert_spares(DuplicateOptions::new(), &[]);
 }
 
 #[test]
@@ -142,7 +144,8 @@ fn animations_and_documents_that_share_only_their_first_picture() {
     }
     library.save("still.jpg", &first);
     library.add();
-    let mut groups = library.grouped(DuplicateOptions::new());
-    groups.sort();
-    assert_eq!(groups, [["b-again.gif", "b.gif"], ["b-again.tif", "b.tif"]]);
+    let mut spares = library.spares(DuplicateOptions::new());
+    spares.remove("still.jpg");
+    let expected = ["gif", "tif"].map(|kind| (format!("b-again.{kind}"), format!("b.{kind}")));
+    assert_eq!(spares, expected.into());
 }

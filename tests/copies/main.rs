@@ -7,4 +7,5 @@ mod lookalikes;
 mod pictures;
 mod real;
 mod search;
+mod spares;
 mod uploads;

@@ -67,6 +67,47 @@ pub fn encoded(picture: &RgbImage, quality: u8) -> Vec<u8> {
     bytes
 }
 
+pub fn decoded(bytes: &[u8]) -> RgbImage {
+    image::load_from_memory(bytes).unwrap().into_rgb8()
+}
+
+/// With a sensor's noise.
+pub fn grainy(picture: &RgbImage, seed: u64, span: f32) -> RgbImage {
+    let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+    recoloured(picture, |rgb| {
+        let grain = span * (random.borrow_mut().f32() - 0.5);
+        rgb.map(|value| value + grain)
+    })
+}
+
+/// A JPEG with one more segment.
+pub fn with_segment(jpeg: &[u8], marker: u8, body: &[u8]) -> Vec<u8> {
+    [&jpeg[..2], &[0xff, marker], &(body.len() as u16 + 2).to_be_bytes(), body, &jpeg[2..]].concat()
+}
+
+/// A JPEG whose EXIF says that it was taken at this second.
+pub fn taken_at(jpeg: &[u8], second: u8) -> Vec<u8> {
+    let directory = |tag: u32, kind: u32, count: u32, value: u32| {
+        [&[1, 0][..], &[tag | kind << 16, count, value, 0].map(u32::to_le_bytes).concat()].concat()
+    };
+    let time = format!("2020:05:17 10:30:{second:02}\0");
+    let exif = [
+        b"Exif\0\0II*\0\x08\0\0\0",
+        &directory(0x8769, 4, 1, 26)[..],
+        &directory(0x9003, 2, 20, 44),
+        time.as_bytes(),
+    ];
+    with_segment(jpeg, 0xe1, &exif.concat())
+}
+
+/// In the middle of a plain ground of this size.
+pub fn framed(picture: &RgbImage, (width, height): (u32, u32), ground: [u8; 3]) -> RgbImage {
+    let mut frame = RgbImage::from_pixel(width, height, Rgb(ground));
+    let [x, y] = [width - picture.width(), height - picture.height()].map(|room| i64::from(room / 2));
+    imageops::replace(&mut frame, picture, x, y);
+    frame
+}
+
 pub fn jpeg(picture: &RgbImage) -> Picture {
     Picture::from_bytes(encoded(picture, 88))
 }
@@ -114,19 +155,21 @@ pub fn transformed(picture: &RgbImage, transform: Transform) -> RgbImage {
     (0..position % 4).fold(start, |picture, _| imageops::rotate90(&picture))
 }
 
-/// Each kind of copy that default settings must find.
+/// Each kind of version that default settings must find.
 pub fn edits(picture: &RgbImage) -> Vec<(&'static str, RgbImage)> {
     let mut marked = picture.clone();
     write(&mut marked, 5, (10, picture.height() - 25), (10, 2), [255; 3]);
-    let random = std::cell::RefCell::new(fastrand::Rng::with_seed(0));
+    let (width, height) = picture.dimensions();
+    let side = f64::from(height) / f64::from(width);
     vec![
-        ("recompressed", image::load_from_memory(&encoded(picture, 30)).unwrap().into_rgb8()),
-        ("half", scaled(picture, 0.5)),
         ("blurred", imageops::blur(picture, 1.2)),
-        (
-            "noisy",
-            recoloured(picture, |rgb| rgb.map(|value| value + 30.0 * random.borrow_mut().f32() - 15.0)),
-        ),
+        ("noisy", grainy(picture, 0, 30.0)),
+        ("warmer", recoloured(picture, |[red, green, blue]| [1.06 * red, green, 0.94 * blue])),
+        ("swapped", recoloured(picture, |[red, green, blue]| [blue, green, red])),
+        ("mirrored", imageops::flip_horizontal(picture)),
+        ("bordered", framed(picture, (width + 30, height + 30), [255; 3])),
+        ("barred", framed(picture, (width, height * 4 / 3), [0; 3])),
+        ("square", cut(picture, rect([(1.0 - side.min(0.8)) / 2.0, 0.0, side.min(0.8), 1.0]))),
         ("brighter", recoloured(picture, |rgb| rgb.map(|value| 1.25 * value))),
         ("flatter", recoloured(picture, |rgb| rgb.map(|value| 0.7 * value + 38.0))),
         ("grey", recoloured(picture, |[red, green, blue]| [0.299 * red + 0.587 * green + 0.114 * blue; 3])),

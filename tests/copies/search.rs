@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use quipdb::{Error, Node, Prefix, Query, Rect, Schema, Transform};
+use quipdb::{Error, Node, Prefix, Query, Rect, Sameness, Schema, Transform};
 
 use crate::library::Library;
-use crate::pictures::{cut, edits, jpeg, overlap, photo, rect, scaled, transformed, trimmed};
+use crate::pictures::{cut, edits, fill, jpeg, overlap, page, photo, rect, scaled, transformed, trimmed};
 
 fn photos(library: Library, count: u64) -> Library {
     (0..count).for_each(|seed| library.save(&format!("{seed}.jpg"), &photo(seed)));
@@ -66,15 +66,50 @@ fn crop_adds_heavier_crops() {
     assert_eq!(library.found(query.crop()), ["3.jpg"]);
 }
 
+fn verdicts(library: &Library, picture: &image::RgbImage) -> Vec<Sameness> {
+    library.search(Query::picture(jpeg(picture)).copies()).iter().filter_map(|found| found.sameness).collect()
+}
+
 #[test]
-fn without_the_file_only_nearly_equal_descriptors_count() {
+fn a_match_says_how_it_is_related_and_whether_pixels_showed_that() {
     let library = photos(Library::new(), 3);
-    let [resized, shorter] =
-        [scaled(&photo(1), 0.8), trimmed(&photo(1), 0.04)].map(|copy| Query::picture(jpeg(&copy)).copies());
-    assert_eq!(library.found(shorter.clone()), ["1.jpg"]);
+    let [resized, shorter] = [scaled(&photo(1), 0.6), trimmed(&photo(1), 0.04)];
+    assert_eq!(verdicts(&library, &resized), [Sameness::Similar]);
+    assert_eq!(verdicts(&library, &shorter), [Sameness::Edited]);
     fs::remove_file(library.path("1.jpg")).unwrap();
-    assert_eq!(library.found(resized), ["1.jpg"]);
-    assert!(library.search(shorter).is_empty());
+    assert_eq!([resized, shorter].map(|copy| verdicts(&library, &copy)), [[Sameness::Unverified]; 2]);
+}
+
+#[test]
+fn equal_bytes_are_found_behind_any_number_of_lookalikes() {
+    let library = Library::new();
+    for number in 0..40 {
+        let mut screen = page(u64::from);
+        page(u64::from).save(library.path(&format!("z{number}.png"))).unwrap();
+        fill(&mut screen, (5 + number, 5), (1, 1), [254; 3]);
+        screen.save(library.path(&format!("a{number}.png"))).unwrap();
+    }
+    library.add();
+    let query = Query::picture(quipdb::Picture::open(library.path("z0.png")).unwrap()).copies();
+    let identical = || {
+        library
+            .search(query.clone())
+            .iter()
+            .filter(|found| found.sameness == Some(Sameness::Identical))
+            .count()
+    };
+    assert_eq!(identical(), 40);
+    fs::remove_dir_all(&library.root).unwrap();
+    assert_eq!(identical(), 40);
+}
+
+#[test]
+fn a_search_that_nobody_waits_for_stops() {
+    let library = photos(Library::new(), 3);
+    let query = Query::picture(jpeg(&photo(0))).until(|| true);
+    for query in [query.clone().copies(), query.crop()] {
+        assert!(matches!(library.db.search(&query), Err(Error::Interrupted)));
+    }
 }
 
 #[test]
@@ -83,7 +118,7 @@ fn a_key_that_only_looks_like_a_path_is_not_opened() {
     library.save("a.jpg", &photo(1));
     library.db.insert_picture(library.path("a.jpg"), &jpeg(&photo(1))).unwrap();
     library.db.commit().unwrap();
-    assert!(library.search(Query::picture(jpeg(&trimmed(&photo(1), 0.04))).copies()).is_empty());
+    assert_eq!(verdicts(&library, &trimmed(&photo(1), 0.04)), [Sameness::Unverified]);
     let refusal = library.db.search(&Query::key(library.path("a.jpg")).crop()).unwrap_err();
     assert!(refusal.to_string().contains("needs the query's pixels"), "{refusal}");
 }

@@ -5,7 +5,7 @@ use itertools::{Itertools, iproduct};
 use super::windows::PATCH_LEVEL;
 use crate::copies::candidates::Collection;
 use crate::error::Result;
-use crate::kernel::{MOMENTS, Moorings, Patch};
+use crate::kernel::{MOMENTS, Patch, Points};
 use crate::model::tile::{self, LANES};
 use crate::model::{Column, Content, Node};
 use crate::store::Row;
@@ -44,24 +44,24 @@ pub(super) fn patches(
     Ok(patches)
 }
 
-/// The rows' root vectors, for anchors to be compared with.
-pub(super) fn roots(collection: &Collection, rows: &[Row]) -> Result<Vec<Moorings>> {
+/// The rows' root vectors, for gates to be compared with.
+pub(super) fn roots(collection: &Collection, rows: &[Row]) -> Result<Vec<Points>> {
     let column = collection.source.view.column(Column::new(collection.colour, 0, Content::Vector));
     let mut vectors = vec![[0; MOMENTS]; rows.len()];
     for (&row, vector) in rows.iter().zip(&mut vectors) {
         let (reader, row) = column(row);
         reader.vector(row, Node::ROOT, vector)?;
     }
-    Ok(moorings(collection, &tile::pack(MOMENTS, vectors.iter().map(|vector| &vector[..])), rows.len()))
+    Ok(points(collection, &tile::pack(MOMENTS, vectors.iter().map(|vector| &vector[..])), rows.len()))
 }
 
-/// The first `count` vectors of some tiles, for anchors to be compared with.
-pub(super) fn moorings(collection: &Collection, tiles: &[u8], count: usize) -> Vec<Moorings> {
+/// The first `count` vectors of some tiles, for gates to be compared with.
+pub(super) fn points(collection: &Collection, tiles: &[u8], count: usize) -> Vec<Points> {
     let patches = Patch::from_tiles(collection.source.cpu, &tiles.chunks_exact(TILE_BYTES).collect_vec());
     let firsts = (0..count).step_by(LANES);
     patches
         .iter()
         .zip(firsts)
-        .map(|(patch, first)| Moorings::of_cells(patch, LANES.min(count - first)))
+        .map(|(patch, first)| Points::of_cells(patch, LANES.min(count - first)))
         .collect()
 }

@@ -1,8 +1,8 @@
 //! Finds the pictures that a query was cut from, or that were cut from it.
 //!
 //! For a supposed window, the query's own pixels predict the stored cells inside it (`predict`).
-//! Thousands of windows make a shortlist, the best leads' windows are refined, and the very best are
-//! checked on their files.
+//! Thousands of windows make a shortlist, the best hypotheses' windows are refined, and the very best are
+//! checked on their files. The constants were tuned on the `tune` half of `benches/copies/crops.py`.
 
 mod cells;
 mod predict;
@@ -11,13 +11,14 @@ mod shortlist;
 mod windows;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
 use predict::Predictor;
 use refine::Refiner;
-use shortlist::{Lead, shortlist};
-use windows::{Family, PATCH_LEVEL};
+use shortlist::{Hypothesis, shortlist};
+use windows::{PATCH_LEVEL, Scale};
 
 use super::candidates::{Collection, Guess};
 use super::files::Loader;
@@ -27,11 +28,12 @@ use super::subject::PATIENCE;
 use crate::describe::Picture;
 use crate::error::{Result, require};
 use crate::model::{Match, Rect, Transform};
+use crate::search::Source;
 use crate::store::Row;
 
-/// The least and the most leads that each family refines. A large collection has more strangers ahead of the source.
-const LEADS: (usize, usize) = (32, 1000);
-/// How many of the best leads are refined further, and have their files checked whatever their evidence.
+/// The least and the most hypotheses that each scale refines. A large collection has more strangers ahead of the source.
+const HYPOTHESES: (usize, usize) = (32, 1000);
+/// How many of the best hypotheses are refined further, and have their files checked whatever their evidence.
 const FINALISTS: usize = 4;
 /// The distance above which a picture is not the source.
 const ABSENT: f64 = 0.5;
@@ -43,6 +45,8 @@ pub(super) const CANDIDATES: usize = 8;
 const SIDE: u32 = 256;
 /// The agreement that confirms a crop. A small part of a picture matches by chance more easily than a whole.
 const CONFIRMED: f32 = 0.7;
+/// The sizes, relative to the guess, from which alignment starts again if the guess itself fails.
+const RETRIED_SIZES: [f64; 3] = [1.0, 0.88, 1.14];
 
 /// A picture that may have been cut from another.
 pub(super) struct Cropped {
@@ -80,13 +84,7 @@ struct Found {
     distance: f64,
 }
 
-/// The likeliest pictures by their descriptors alone, nearest first, of those that `counts` lets through.
-fn find(
-    collection: &Collection,
-    query: &Cropped,
-    scope: Scope,
-    counts: impl Fn(Row) -> bool,
-) -> Result<Vec<Found>> {
+fn colour_levels(collection: &Collection) -> Result<RangeInclusive<u8>> {
     let levels = collection.source.view.schema().features()[collection.colour].levels();
     require!(
         levels.contains(&0) && levels.contains(&PATCH_LEVEL),
@@ -94,57 +92,85 @@ fn find(
         levels.start(),
         levels.end()
     );
+    Ok(levels)
+}
+
+/// The least share of each side of its source that a crop must keep to be found.
+pub(crate) fn least_crop(source: Source) -> Result<f64> {
+    Ok(windows::least_share(*colour_levels(&Collection::new(source, &[])?)?.end()))
+}
+
+/// The likeliest pictures by their descriptors alone, nearest first, of those that `counts` lets through.
+fn find(
+    collection: &Collection,
+    query: &Cropped,
+    scope: Scope,
+    counts: impl Fn(Row) -> bool,
+) -> Result<Vec<Found>> {
+    let levels = colour_levels(collection)?;
     let predictors = scope
         .transforms
         .iter()
         .map(|&transform| Predictor::new(query.thumbnail.whole.canvas.transformed(transform)))
         .collect_vec();
-    let wanted =
-        (collection.len().isqrt() / 8).clamp(LEADS.0, LEADS.1).max(scope.wanted.min(collection.len()));
-    let mut leads: Vec<(Family, usize, Lead)> = Vec::new();
-    for family in
-        (PATCH_LEVEL..=*levels.end()).map(Family::Part).chain(scope.reverse.then_some(Family::Surround))
+    let wanted = (collection.len().isqrt() / 8)
+        .clamp(HYPOTHESES.0, HYPOTHESES.1)
+        .max(scope.wanted.min(collection.len()));
+    let mut hypotheses: Vec<(Scale, usize, Hypothesis)> = Vec::new();
+    for scale in
+        (PATCH_LEVEL..=*levels.end()).map(Scale::Part).chain(scope.reverse.then_some(Scale::Surround))
     {
         let mut rough = Vec::new();
         for (turn, predictor) in predictors.iter().enumerate() {
             (scope.proceed)()?;
-            let found = shortlist(collection, predictor, family, wanted, scope.scan)?;
-            rough.extend(found.into_iter().filter(|lead| counts(lead.row)).map(|lead| (family, turn, lead)));
+            let found = shortlist(collection, predictor, scale, wanted, scope.scan)?;
+            rough.extend(
+                found
+                    .into_iter()
+                    .filter(|hypothesis| counts(hypothesis.row))
+                    .map(|hypothesis| (scale, turn, hypothesis)),
+            );
         }
-        for (_, turn, lead) in best_first(rough).take(wanted) {
+        for (_, turn, hypothesis) in best_first(rough).take(wanted) {
             (scope.proceed)()?;
-            leads.push((
-                family,
+            hypotheses.push((
+                scale,
                 turn,
-                Refiner::new(collection, &predictors[turn], family, lead, family.level())?.climb(lead),
+                Refiner::new(collection, &predictors[turn], scale, hypothesis, scale.level())?
+                    .climb(hypothesis),
             ));
         }
     }
-    let mut leads = best_first(leads).collect_vec();
-    for (family, turn, lead) in leads.iter_mut().take(FINALISTS) {
+    let mut hypotheses = best_first(hypotheses).collect_vec();
+    for (scale, turn, hypothesis) in hypotheses.iter_mut().take(FINALISTS) {
         let query = &predictors[*turn];
-        *lead = Refiner::new(collection, query, *family, *lead, family.level())?.polish(*lead);
-        let longest = lead.window.iter().fold(0.0, |longest, [start, end]| f32::max(longest, end - start));
-        for level in (family.level() + 1..=*levels.end())
+        *hypothesis =
+            Refiner::new(collection, query, *scale, *hypothesis, scale.level())?.polish(*hypothesis);
+        let longest =
+            hypothesis.window.iter().fold(0.0, |longest, [start, end]| f32::max(longest, end - start));
+        for level in (scale.level() + 1..=*levels.end())
             .filter(|level| query.resolves(longest * f32::from(1_u8 << level)))
         {
-            *lead = Refiner::new(collection, query, *family, *lead, level)?.climb(*lead);
+            *hypothesis = Refiner::new(collection, query, *scale, *hypothesis, level)?.climb(*hypothesis);
         }
     }
-    let found = best_first(leads).unique_by(|(_, _, lead)| lead.row).map(|(_, turn, lead)| {
-        let [[x, right], [y, bottom]] = lead.window.map(|span| span.map(f64::from));
-        let pose = Pose {
-            transform: scope.transforms[turn],
-            window: Rect { x, y, width: right - x, height: bottom - y },
-        };
-        let distance = 1.0 / (1.0 + ((f64::from(lead.evidence) - EVIDENCE.0) / EVIDENCE.1).exp());
-        Found { row: lead.row, pose, distance }
-    });
+    let found =
+        best_first(hypotheses).unique_by(|(_, _, hypothesis)| hypothesis.row).map(|(_, turn, hypothesis)| {
+            let [[x, right], [y, bottom]] = hypothesis.window.map(|span| span.map(f64::from));
+            let pose = Pose {
+                transform: scope.transforms[turn],
+                window: Rect { x, y, width: right - x, height: bottom - y },
+            };
+            let distance = 1.0 / (1.0 + ((f64::from(hypothesis.evidence) - EVIDENCE.0) / EVIDENCE.1).exp());
+            Found { row: hypothesis.row, pose, distance }
+        });
     Ok(found.collect())
 }
 
-fn best_first(leads: Vec<(Family, usize, Lead)>) -> impl Iterator<Item = (Family, usize, Lead)> {
-    leads.into_iter().sorted_by(|a, b| b.2.evidence.total_cmp(&a.2.evidence))
+fn best_first(
+    hypotheses: Vec<(Scale, usize, Hypothesis)>,
+) -> impl Iterator<Item = (Scale, usize, Hypothesis)> {
+    hypotheses.into_iter().sorted_by(|a, b| b.2.evidence.total_cmp(&a.2.evidence))
 }
 
 /// The pictures that copy detection should compare with the query, pixel by pixel.
@@ -195,7 +221,7 @@ fn verify(query: &Cropped, stored: &Picture, guess: Pose) -> Result<Verdict> {
         }
     };
     let mut verdict = Verdict::Unsure;
-    for guess in [guess].into_iter().chain([1.0, 0.88, 1.14].map(reshaped)) {
+    for guess in [guess].into_iter().chain(RETRIED_SIZES.map(reshaped)) {
         match overlap(&query.thumbnail, &stored, guess) {
             Finding::Related(found) if found.agreement >= CONFIRMED => {
                 return Ok(Verdict::Confirmed(found.pose, found.agreement));

@@ -2,18 +2,25 @@
 
 use std::array::from_fn;
 use std::cell::OnceCell;
+use std::f32::consts::SQRT_2;
 
 use crate::describe::Canvas;
-use crate::kernel::{Lanes, Patch, Pattern};
+use crate::kernel::{Lanes, Patch, Template};
 use crate::model::tile::LANES;
 use crate::model::{Node, Rect};
 
 /// The side at which `colour` sees a cell. A deviation depends on it, so the query is seen likewise.
 const CELL_PIXELS: f32 = 16.0;
-/// The sizes at which the query can be seen.
+/// The sizes at which the query can be seen, each √2 times the last.
 const SIDES: [u32; 9] = [16, 22, 32, 45, 64, 90, 128, 181, 256];
 /// The cells along a patch.
 pub(super) const PATCH_SIDE: usize = 4;
+
+/// The variance by which a stranger's flat cell differs: this much, this share of the variance between
+/// the query's cells, and at most this.
+const STRANGER_VARIANCE: (f32, f32, f32) = (3.0, 0.3, 100.0);
+/// The share of a stranger's variance that the unseen part of a cell has.
+const HIDDEN_VARIANCE: f32 = 0.4;
 
 /// Where the query starts and ends along one axis, in cells from the start of a patch.
 pub(super) type Span = [f32; 2];
@@ -108,7 +115,8 @@ impl Predictor {
     /// The table that sees a cell best when the query is this many cells across.
     fn table(&self, cells: f32) -> &Table {
         let wanted = (CELL_PIXELS * cells).min(self.canvas.side() as f32);
-        let position = SIDES.partition_point(|&side| side as f32 * 1.19 < wanted).min(SIDES.len() - 1);
+        let position =
+            SIDES.partition_point(|&side| side as f32 * SQRT_2.sqrt() < wanted).min(SIDES.len() - 1);
         self.tables[position].get_or_init(|| Table::new(&self.canvas.resized(Rect::WHOLE, SIDES[position])))
     }
 
@@ -146,16 +154,19 @@ impl Predictor {
     }
 
     /// What to hold a stored patch against.
-    pub fn pattern(&self, spans: [Span; 2], precision: Precision) -> Pattern {
+    pub fn template(&self, spans: [Span; 2], precision: Precision) -> Template {
         let (cells, shown) = self.cells(spans, 1.0);
         let variance = cells.texture().map(|deviation| deviation * deviation);
-        let unforeseen = (3.0 + 0.3 * cells.variety(&shown)).min(100.0);
+        let (least, share, most) = STRANGER_VARIANCE;
+        let unforeseen = (least + share * cells.variety(&shown)).min(most);
         // A flat cell is like its neighbours and like many strangers, so its match says less.
         let chance = variance.map(|variance| precision.spread * variance + unforeseen);
         let noise = from_fn(|lane| {
             let hidden = 1.0 - shown[lane];
-            precision.floor + precision.slip * variance[lane] + 0.4 * hidden * hidden * chance[lane]
+            precision.floor
+                + precision.slip * variance[lane]
+                + HIDDEN_VARIANCE * hidden * hidden * chance[lane]
         });
-        Pattern::new(cells, shown.map(|shown| shown.powi(precision.caution)), noise, chance)
+        Template::new(cells, shown.map(|shown| shown.powi(precision.caution)), noise, chance)
     }
 }

@@ -1,7 +1,7 @@
-//! Tries a family's windows on the stored pictures, and keeps the most promising.
+//! Tries a scale's windows on the stored pictures, and keeps the most promising.
 //!
-//! Every window shows one cell whole, its anchor. Only pictures whose cell is near the anchor are
-//! compared in full, and in a large collection only those on the anchor's nearest lines are read.
+//! Every window shows one cell whole, its gate. Only pictures whose cell is near the gate are
+//! compared in full, and in a large collection only those on the gate's nearest lines are read.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -9,77 +9,79 @@ use itertools::Itertools;
 
 use super::cells;
 use super::predict::{PATCH_SIDE, Precision, Predictor, Span};
-use super::windows::Family;
+use super::windows::Scale;
 use crate::copies::candidates::Collection;
 use crate::error::Result;
-use crate::kernel::{Anchor, Moorings, Patch, Pattern, nearest_moorings, screen};
+use crate::kernel::{Gate, Patch, Points, Template, nearest_points, screen};
 use crate::model::tile::LANES;
 use crate::model::{Content, Node};
 use crate::store::Row;
 use crate::tree::{Checkpoint, Keyspace};
 
-/// How far a stored cell may be from an anchor: this much, and this share of the anchor's texture.
-const REACH: (f32, f32) = (7.0, 0.35);
+/// How far a stored cell may be from a gate: this much, and this share of the gate's texture.
+const RADIUS: (f32, f32) = (7.0, 0.35);
+/// A radius that lets every cell through.
+const OPEN_RADIUS: f32 = 1000.0;
 /// Up to this many pictures, every window is tried on every one.
 const FEW: usize = 256;
 /// Up to this many pictures, a scan takes no longer than the lines.
 const SCANNED: usize = 50_000;
-/// The lines that are read for each anchor that is a cell, and for each that is the root.
+/// The lines that are read for each gate that is a cell, and for each that is the root.
 const NEAREST_LINES: (usize, usize) = (132, 44);
 /// The rows that a scan compares at once.
 const BATCH: usize = 64;
 
 /// A picture and a window on it, in fractions, that are worth a closer look.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lead {
+pub(super) struct Hypothesis {
     pub row: Row,
     pub window: [Span; 2],
     pub evidence: f32,
 }
 
-/// The best lead of each of the best pictures so far.
-struct Leads {
+/// The best hypothesis of each of the best pictures so far.
+struct Hypotheses {
     wanted: usize,
-    /// No lead below this will be among them.
+    /// No hypothesis below this will be among them.
     floor: f32,
-    best: HashMap<Row, Lead>,
+    best: HashMap<Row, Hypothesis>,
 }
 
-impl Leads {
-    fn offer(&mut self, lead: Lead) {
-        let best = self.best.entry(lead.row).or_insert(lead);
-        if lead.evidence > best.evidence {
-            *best = lead;
+impl Hypotheses {
+    fn offer(&mut self, hypothesis: Hypothesis) {
+        let best = self.best.entry(hypothesis.row).or_insert(hypothesis);
+        if hypothesis.evidence > best.evidence {
+            *best = hypothesis;
         }
         if self.best.len() >= 2 * self.wanted {
             let kept = self.take();
-            self.floor = kept.last().map_or(self.floor, |lead| lead.evidence);
-            self.best.extend(kept.into_iter().map(|lead| (lead.row, lead)));
+            self.floor = kept.last().map_or(self.floor, |hypothesis| hypothesis.evidence);
+            self.best.extend(kept.into_iter().map(|hypothesis| (hypothesis.row, hypothesis)));
         }
     }
 
-    fn take(&mut self) -> Vec<Lead> {
-        let leads = self.best.drain().map(|(_, lead)| lead);
-        leads
+    fn take(&mut self) -> Vec<Hypothesis> {
+        let hypotheses = self.best.drain().map(|(_, hypothesis)| hypothesis);
+        hypotheses
             .sorted_by(|a, b| b.evidence.total_cmp(&a.evidence).then(a.row.cmp(&b.row)))
             .take(self.wanted)
             .collect()
     }
 }
 
-/// The `wanted` best leads of one family, best first.
+/// The `wanted` best hypotheses of one scale, best first.
 pub(super) fn shortlist(
     collection: &Collection,
     query: &Predictor,
-    family: Family,
+    scale: Scale,
     wanted: usize,
     scan: bool,
-) -> Result<Vec<Lead>> {
-    let windows = family.windows();
-    let patterns = windows.iter().map(|&window| query.pattern(window, Precision::COARSE)).collect();
-    let shortlist = Shortlist { collection, family, windows, patterns };
-    let anchors = shortlist.anchors(query);
-    let attempt = |checkpoint| shortlist.run(&anchors, checkpoint, wanted);
+) -> Result<Vec<Hypothesis>> {
+    let windows = scale.windows();
+    let templates = windows.iter().map(|&window| query.template(window, Precision::COARSE)).collect();
+    let shortlist = Shortlist { collection, scale, windows, templates };
+    let gates = shortlist.gates(query);
+    let attempt = |checkpoint| shortlist.run(&gates, checkpoint, wanted);
     match collection
         .source
         .checkpoint
@@ -92,87 +94,87 @@ pub(super) fn shortlist(
     }
 }
 
-/// Anchors by the cell of the patch that they predict; `None` is the root.
-type Anchors = BTreeMap<Option<Node>, Vec<Anchor>>;
+/// Gates by the cell of the patch that they predict; `None` is the root.
+type Gates = BTreeMap<Option<Node>, Vec<Gate>>;
 
 struct Shortlist<'a> {
     collection: &'a Collection<'a>,
-    family: Family,
+    scale: Scale,
     windows: Vec<[Span; 2]>,
-    patterns: Vec<Pattern>,
+    templates: Vec<Template>,
 }
 
 impl Shortlist<'_> {
-    fn anchors(&self, query: &Predictor) -> Anchors {
-        let mut anchors = Anchors::new();
-        for (pattern, &window) in self.windows.iter().enumerate() {
-            let cell = self.family.anchor(window);
+    fn gates(&self, query: &Predictor) -> Gates {
+        let mut gates = Gates::new();
+        for (template, &window) in self.windows.iter().enumerate() {
+            let cell = self.scale.gate(window);
             let (cells, lane) = match cell {
-                Some(cell) => (*self.patterns[pattern].cells(), cell.index()),
+                Some(cell) => (*self.templates[template].cells(), cell.index()),
                 None => (query.cells(window, PATCH_SIDE as f32).0, 0),
             };
             // A whole picture's colours change less than a cell's when the window is a little off.
             let slip = if cell.is_some() { 1.0 } else { 0.5 };
-            let reach = if self.collection.len() <= FEW {
-                1000.0
+            let radius = if self.collection.len() <= FEW {
+                OPEN_RADIUS
             } else {
-                slip * (REACH.0 + REACH.1 * cells.texture()[lane])
+                slip * (RADIUS.0 + RADIUS.1 * cells.texture()[lane])
             };
-            anchors.entry(cell).or_default().push(Anchor {
-                traits: cells.anchor(lane),
-                reach: reach * reach,
-                pattern: pattern as u32,
+            gates.entry(cell).or_default().push(Gate {
+                components: cells.gate(lane),
+                squared_radius: radius * radius,
+                template: template as u32,
             });
         }
-        anchors
+        gates
     }
 
-    /// A pattern's window on the patch at `corner`, in fractions of the picture.
-    fn window(&self, pattern: u32, corner: [u32; 2]) -> [Span; 2] {
-        let window = self.windows[pattern as usize];
-        [0, 1].map(|axis| window[axis].map(|edge| (edge + corner[axis] as f32) / self.family.side()))
+    /// A template's window on the patch at `corner`, in fractions of the picture.
+    fn window(&self, template: u32, corner: [u32; 2]) -> [Span; 2] {
+        let window = self.windows[template as usize];
+        [0, 1].map(|axis| window[axis].map(|edge| (edge + corner[axis] as f32) / self.scale.side()))
     }
 
-    fn run(&self, anchors: &Anchors, checkpoint: Option<&Checkpoint>, wanted: usize) -> Result<Vec<Lead>> {
-        let mut leads = Leads { wanted, floor: f32::MIN, best: HashMap::new() };
+    fn run(&self, gates: &Gates, checkpoint: Option<&Checkpoint>, wanted: usize) -> Result<Vec<Hypothesis>> {
+        let mut hypotheses = Hypotheses { wanted, floor: f32::MIN, best: HashMap::new() };
         let first_loose = checkpoint.map_or(0, |checkpoint| checkpoint.now().rows);
         let loose = self.collection.rows().filter(|&row| row >= first_loose).collect_vec();
-        for corner in self.family.corners() {
-            let fits = |anchor: &Anchor| {
-                self.window(anchor.pattern, corner)
+        for corner in self.scale.corners() {
+            let fits = |gate: &Gate| {
+                self.window(gate.template, corner)
                     .into_iter()
-                    .all(|span| self.family.confine(span) == Some(span))
+                    .all(|span| self.scale.confine(span) == Some(span))
             };
-            let anchors = anchors
+            let gates = gates
                 .iter()
-                .map(|(&cell, anchors)| (cell, anchors.iter().copied().filter(fits).collect_vec()))
+                .map(|(&cell, gates)| (cell, gates.iter().copied().filter(fits).collect_vec()))
                 .collect_vec();
             for rows in loose.chunks(BATCH) {
                 self.compare(
                     rows,
                     corner,
-                    anchors.iter().map(|(cell, anchors)| (*cell, &anchors[..])),
-                    &mut leads,
+                    gates.iter().map(|(cell, gates)| (*cell, &gates[..])),
+                    &mut hypotheses,
                 )?;
             }
-            for (checkpoint, (cell, anchors)) in checkpoint.into_iter().cartesian_product(&anchors) {
-                self.follow_lines(checkpoint, corner, (*cell, anchors), &mut leads)?;
+            for (checkpoint, (cell, gates)) in checkpoint.into_iter().cartesian_product(&gates) {
+                self.follow_lines(checkpoint, corner, (*cell, gates), &mut hypotheses)?;
             }
         }
-        Ok(leads.take())
+        Ok(hypotheses.take())
     }
 
-    /// Compares the rows on each anchor's nearest lines, in the keyspace of the anchors' node.
+    /// Compares the rows on each gate's nearest lines, in the keyspace of the gates' node.
     fn follow_lines(
         &self,
         checkpoint: &Checkpoint,
         corner: [u32; 2],
-        (cell, anchors): (Option<Node>, &[Anchor]),
-        leads: &mut Leads,
+        (cell, gates): (Option<Node>, &[Gate]),
+        hypotheses: &mut Hypotheses,
     ) -> Result<()> {
         let source = self.collection.source;
         let node = cell.map_or(Node::ROOT, |cell| {
-            Node::from_cell(self.family.level(), corner[0] + cell.cell().0, corner[1] + cell.cell().1)
+            Node::from_cell(self.scale.level(), corner[0] + cell.cell().0, corner[1] + cell.cell().1)
         });
         let lines = checkpoint.lines(Keyspace::new(source.view.schema(), self.collection.colour, node));
         let mut middles = Vec::new();
@@ -181,20 +183,16 @@ impl Shortlist<'_> {
             let (low, high) = corners.split_at(corners.len() / 2);
             middles.extend(low.iter().zip(high).map(|(low, high)| low.midpoint(*high)));
         }
-        let moorings = cells::moorings(self.collection, &middles, lines.count);
-        let mut chosen = vec![Vec::new(); moorings.len() * LANES];
+        let points = cells::points(self.collection, &middles, lines.count);
+        let mut chosen = vec![Vec::new(); points.len() * LANES];
         let count = if cell.is_some() { NEAREST_LINES.0 } else { NEAREST_LINES.1 };
-        nearest_moorings(source.cpu, anchors, &moorings, count, |anchor, line| {
-            chosen[line].push(anchors[anchor])
-        });
+        nearest_points(source.cpu, gates, &points, count, |gate, line| chosen[line].push(gates[gate]));
         let mut rows = Vec::new();
-        for (line, anchors) in
-            chosen[..lines.count].iter().enumerate().filter(|(_, anchors)| !anchors.is_empty())
-        {
+        for (line, gates) in chosen[..lines.count].iter().enumerate().filter(|(_, gates)| !gates.is_empty()) {
             rows.clear();
             lines.runs(&[line], |run| rows.extend(run.filter(|&row| self.collection.contains(row))))?;
             rows.chunks(2 * BATCH)
-                .try_for_each(|rows| self.compare(rows, corner, [(cell, &anchors[..])], leads))?;
+                .try_for_each(|rows| self.compare(rows, corner, [(cell, &gates[..])], hypotheses))?;
         }
         Ok(())
     }
@@ -203,23 +201,23 @@ impl Shortlist<'_> {
         &self,
         rows: &[Row],
         corner: [u32; 2],
-        anchors: impl IntoIterator<Item = (Option<Node>, &'a [Anchor])>,
-        leads: &mut Leads,
+        gates: impl IntoIterator<Item = (Option<Node>, &'a [Gate])>,
+        hypotheses: &mut Hypotheses,
     ) -> Result<()> {
-        let patches = cells::patches(self.collection, rows, self.family.level(), corner)?;
-        let mut best = vec![(leads.floor, u32::MAX); rows.len()];
-        for (cell, anchors) in anchors {
+        let patches = cells::patches(self.collection, rows, self.scale.level(), corner)?;
+        let mut best = vec![(hypotheses.floor, u32::MAX); rows.len()];
+        for (cell, gates) in gates {
             let of_cell = |cell: Node, patches: &[Patch]| {
-                Moorings::new(patches.iter().map(|patch| patch.anchor(cell.index())))
+                Points::new(patches.iter().map(|patch| patch.gate(cell.index())))
             };
-            let moorings = match cell {
+            let points = match cell {
                 Some(cell) => patches.chunks(LANES).map(|patches| of_cell(cell, patches)).collect(),
                 None => cells::roots(self.collection, rows)?,
             };
-            screen(self.collection.source.cpu, (&self.patterns, anchors), (&patches, &moorings), &mut best);
+            screen(self.collection.source.cpu, (&self.templates, gates), (&patches, &points), &mut best);
         }
-        for (&row, (evidence, pattern)) in rows.iter().zip(best).filter(|(_, best)| best.1 != u32::MAX) {
-            leads.offer(Lead { row, window: self.window(pattern, corner), evidence });
+        for (&row, (evidence, template)) in rows.iter().zip(best).filter(|(_, best)| best.1 != u32::MAX) {
+            hypotheses.offer(Hypothesis { row, window: self.window(template, corner), evidence });
         }
         Ok(())
     }

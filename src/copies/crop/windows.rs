@@ -16,11 +16,16 @@ const LEAST_CELLS: f32 = 2.0;
 
 /// One way for the query and a stored picture to be related.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Family {
+pub(super) enum Scale {
     /// The query is a part of the stored picture, a few cells of this level across.
     Part(u8),
     /// The stored picture is a part of the query.
     Surround,
+}
+
+/// The least share of each side that a crop must keep for cells of this level to find it.
+pub(super) fn least_share(level: u8) -> f64 {
+    f64::from(LEAST_CELLS / Scale::Part(level).side())
 }
 
 /// Every span of at least half of a patch, in steps of a quarter of a cell.
@@ -39,11 +44,11 @@ fn centred() -> impl Iterator<Item = Span> + Clone {
         .map(|span| span.map(|quarters: i32| quarters as f32 / 4.0))
 }
 
-impl Family {
+impl Scale {
     pub fn level(self) -> u8 {
         match self {
-            Family::Part(level) => level,
-            Family::Surround => PATCH_LEVEL,
+            Scale::Part(level) => level,
+            Scale::Surround => PATCH_LEVEL,
         }
     }
 
@@ -52,17 +57,18 @@ impl Family {
         f32::from(1_u8 << self.level())
     }
 
-    /// Evidence on the scale that all families share. A whole picture has many cells, which repeat each other.
+    /// Evidence that can be compared between scales. A whole picture has many cells, which repeat each other.
     pub fn discount(self, evidence: f32) -> f32 {
-        if self == Family::Surround { evidence.min(evidence / 2.0) - 3.0 } else { evidence }
+        const PRIOR_BITS: f32 = 3.0;
+        if self == Scale::Surround { evidence.min(evidence / 2.0) - PRIOR_BITS } else { evidence }
     }
 
     /// Its windows, across and down, in cells from a patch's corner.
     pub fn windows(self) -> Vec<[Span; 2]> {
         let spans = match self {
-            Family::Part(PATCH_LEVEL) => halves().collect_vec(),
-            Family::Part(_) => centred().collect(),
-            Family::Surround => halves()
+            Scale::Part(PATCH_LEVEL) => halves().collect_vec(),
+            Scale::Part(_) => centred().collect(),
+            Scale::Surround => halves()
                 .map(|[start, end]| [-start, SIDE - start].map(|edge| edge * SIDE / (end - start)))
                 .collect(),
         };
@@ -80,9 +86,9 @@ impl Family {
     }
 
     /// The cell of its patch that a window shows whole, or `None` if it shows the whole picture.
-    pub fn anchor(self, window: [Span; 2]) -> Option<Node> {
+    pub fn gate(self, window: [Span; 2]) -> Option<Node> {
         let [x, y] = window.map(|[start, end]| if start + end <= SIDE { 1 } else { 2 });
-        (self != Family::Surround).then(|| Node::from_cell(PATCH_LEVEL, x, y))
+        (self != Scale::Surround).then(|| Node::from_cell(PATCH_LEVEL, x, y))
     }
 
     /// The nearest span that it allows, in fractions of the picture, unless the size is out of its range.
@@ -90,9 +96,9 @@ impl Family {
         // A little past the stated limits, so that a window at a limit is not pressed against it.
         const LEEWAY: f32 = 0.93;
         match self {
-            Family::Part(_) => Some([start.max(0.0), end.min(1.0)])
+            Scale::Part(_) => Some([start.max(0.0), end.min(1.0)])
                 .filter(|[start, end]| (end - start) * self.side() >= LEAST_CELLS * LEEWAY),
-            Family::Surround => {
+            Scale::Surround => {
                 Some([start.min(0.0), end.max(1.0)]).filter(|[start, end]| (end - start) * LEEWAY <= 2.0)
             }
         }

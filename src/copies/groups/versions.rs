@@ -305,6 +305,8 @@ impl Grouping<'_> {
                 group.copies.push(duplicate);
             }
         }
+        group.copies.sort_by(|a, b| a.key.cmp(&b.key));
+        group.versions.sort_by(|a, b| a.key.cmp(&b.key));
         Ok(group)
     }
 

@@ -13,9 +13,7 @@ mod tint;
 
 use fit::Fit;
 use itertools::Itertools;
-use prediction::Prediction;
 pub(super) use preview::Preview;
-use residual::Residual;
 pub(super) use samples::Samples;
 use tint::Tint;
 

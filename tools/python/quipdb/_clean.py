@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from ._observer import logger
+from ._results import Group
 
-Plan: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any]]
+Plan: TypeAlias = str | os.PathLike[str] | Group | Mapping[str, Any] | Iterable[Group | Mapping[str, Any]]
 
 
 class CleanedFile(NamedTuple):
@@ -50,14 +51,17 @@ def plan_json(plan: Plan) -> bytes:
     """A group on each line, so that an error's line is the group's number."""
     if isinstance(plan, str | os.PathLike):
         return Path(plan).read_bytes()
-    groups = [plan] if isinstance(plan, Mapping) else plan
+    groups = [plan] if isinstance(plan, Group | Mapping) else plan
     return "\n".join(json.dumps(_plain(_fields(group))) for group in groups).encode()
 
 
 def _fields(group: object) -> Mapping[str, Any]:
     if isinstance(group, Mapping):
         return group
-    raise TypeError(f"a plan is a path or groups as mappings, and a group is not {type(group).__name__}")
+    if isinstance(group, Group):
+        copies = [{"key": copy.key, "digest": copy.digest} for copy in group.copies]
+        return {"keep": group.keep.key, "digest": group.digest, "copies": copies}
+    raise TypeError(f"a plan is a path or groups, and a group is not {type(group).__name__}")
 
 
 def _plain(value: object) -> object:

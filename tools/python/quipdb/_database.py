@@ -15,7 +15,7 @@ from ._pictures import Picture
 from ._results import Match, Tally
 from ._schema import Descriptor, numbers
 from ._settings import AddSettings, Key, Keys, add_options, listed
-from ._snapshot import Readable, Snapshot
+from ._snapshot import Loader, Readable, Snapshot
 
 Paths: TypeAlias = Keys
 
@@ -36,8 +36,8 @@ class Database(Readable):
     see them. `batch` shares one commit between many calls.
     """
 
-    def __init__(self, writer: _native.Writer) -> None:
-        super().__init__(writer.reader())
+    def __init__(self, writer: _native.Writer, loader: Loader | None) -> None:
+        super().__init__(writer.reader(), loader)
         self._writer = writer
         self._thread = _Thread()
 
@@ -61,7 +61,7 @@ class Database(Readable):
 
     def snapshot(self) -> Snapshot:
         """The last commit, which later changes leave as it is, and which can go to other processes."""
-        return Snapshot(self._reader())
+        return Snapshot(self._reader(), self._loader)
 
     @contextmanager
     def batch(self) -> Iterator[None]:
@@ -139,7 +139,10 @@ class Database(Readable):
     def insert_unless_copy(self, key: Key, picture: Picture, *, value: bytes | None = None) -> Match | None:
         """Inserts a picture, unless it is a copy of one that is here. Then it returns that one.
 
-        Of several threads that bring one picture, one inserts it.
+        Of several threads that bring one picture, one inserts it. Without a `loader`, earlier uploads
+        are known by their descriptors, and the match is `unverified`.
+
+        Raises `ValueError` if another picture has the key.
         """
         copy = self._writer.insert_unless_copy(key, self._picture(picture), value)
         self._changed()
@@ -202,8 +205,8 @@ class Database(Readable):
     ) -> CleanReport:
         """Moves a plan's copies to the trash, or under the folder `to`, and removes their records.
 
-        A plan is the path of what `quipdb dups --json` wrote, or its groups. A file that fails a check
-        stays, and is logged and reported with the reason. Nothing is deleted or overwritten.
+        A plan is what `duplicates` returned, the path of what `quipdb dups --json` wrote, or its groups.
+        A file that fails a check stays, and is logged and reported. Nothing is deleted or overwritten.
 
         Raises `ValueError`, before any change, if the plan is malformed or `to` is indexed.
         """

@@ -9,14 +9,14 @@ from ._database import Database
 from ._results import Fault, Salvage
 from ._schema import Feature
 from ._settings import listed
-from ._snapshot import Snapshot, open_snapshot
+from ._snapshot import Loader, Snapshot, open_snapshot
 
 Folder: TypeAlias = str | os.PathLike[str]
 Features: TypeAlias = str | Feature | Iterable[str | Feature]
 
 
 @overload
-def open(path: Folder, *, readonly: Literal[True]) -> Snapshot: ...
+def open(path: Folder, *, readonly: Literal[True], loader: Loader | None = None) -> Snapshot: ...
 @overload
 def open(
     path: Folder,
@@ -26,9 +26,10 @@ def open(
     levels: int | None = None,
     features: Features | None = None,
     lines: int | None = None,
+    loader: Loader | None = None,
 ) -> Database: ...
 @overload
-def open(path: Folder, *, readonly: bool) -> Database | Snapshot: ...
+def open(path: Folder, *, readonly: bool, loader: Loader | None = None) -> Database | Snapshot: ...
 def open(
     path: Folder,
     *,
@@ -37,11 +38,15 @@ def open(
     levels: int | None = None,
     features: Features | None = None,
     lines: int | None = None,
+    loader: Loader | None = None,
 ) -> Database | Snapshot:
     """Opens a database for writing, creating it if need be, or with `readonly` for reading.
 
     `levels` (3), `features` (`colour` and `shape`) and `lines` are the schema of a new database.
     If any is given, one that exists must have that schema.
+
+    `loader` gives the bytes of the picture under a key that has no file, or `None`, so that pixels
+    decide copies and crops there too. It is called from any thread.
 
     Raises `LockedError` if another writer has it, and `FileNotFoundError` if it is missing and is
     not to be created.
@@ -50,10 +55,10 @@ def open(
     if readonly:
         if has_schema:
             raise TypeError("a database that is opened read-only takes no schema")
-        return open_snapshot(os.fspath(path))
+        return open_snapshot(os.fspath(path), loader)
     specs = [] if features is None else [str(feature) for feature in listed(features)]
     describer = _native.Describer(3 if levels is None else levels, specs, lines) if has_schema else None
-    return Database(_native.Writer(path, create, describer))
+    return Database(_native.Writer(path, create, describer, loader), loader)
 
 
 def verify(path: Folder) -> list[Fault]:

@@ -47,9 +47,14 @@ class Match(NamedTuple):
     height: int
     value: bytes | None
     is_file: bool
+    match: str | None
+    """With `copies=True`, how it is related, as for a `Duplicate`."""
+    confirmed: bool | None
+    """With `crop=True`, whether the pixels of both showed that one was cut from the other."""
 
     def _repr_html_(self) -> str:
-        note = f"{self.distance:.4f}" + ("" if self.transform == "none" else f" {self.transform}")
+        words = [f"{self.distance:.4f}", self.match, self.transform]
+        note = " ".join(word for word in words if word and word != "none")
         return figure(self.key, self.is_file, note, self.box)
 
 
@@ -123,11 +128,11 @@ class Batch:
 
 
 class Duplicate(NamedTuple):
-    """A copy of the picture that its group keeps."""
+    """A spare copy or a version of the picture that its group keeps."""
 
     key: str
     match: str
-    """`same-file` for a hard link, `identical` for equal bytes, or `similar`."""
+    """`same-file` (a hard link), `identical`, `similar`, `edited`, `other-shot` or `unverified`."""
     distance: float
     transform: str
     """What turns the kept picture into this one."""
@@ -139,22 +144,40 @@ class Duplicate(NamedTuple):
     """The part of it that the kept picture shows, if it shows more than that."""
     keep_box: Box | None
     """The part of the kept picture that it shows, if it was trimmed or cropped."""
+    why: str | None
+    """For a version, why it is not spare."""
+    digest: str | None
+    """The hash of its bytes, if they were read."""
 
     def _repr_html_(self) -> str:
-        return figure(self.key, self.bytes > 0, f"{self.match}, {self.width} x {self.height}", self.box)
+        note = f"{'version' if self.why else 'spare'}, {self.match}, {self.width} x {self.height}"
+        return figure(self.key, self.bytes > 0, note, self.box)
 
 
 class Group(NamedTuple):
-    """The best copy of a picture, and the others, best first."""
+    """A picture to keep, the files that it makes spare, and its other relatives."""
 
     keep: Record
     copies: list[Duplicate]
+    """The files that can go without losing anything, as long as `keep` stays."""
     spare_bytes: int
     """What deleting the copies would free."""
+    versions: list[Duplicate]
+    """The related pictures that are not spare."""
+    why: str
+    """Why `keep` is the one to keep."""
+    digest: str | None
 
     def _repr_html_(self) -> str:
-        figures = [self.keep._repr_html_(), *(copy._repr_html_() for copy in self.copies[:MOST_PICTURES])]
-        return row(figures) + more(len(self.copies) - MOST_PICTURES, "copies")
+        members = self.copies + self.versions
+        figures = [self.keep._repr_html_(), *(member._repr_html_() for member in members[:MOST_PICTURES])]
+        return row(figures) + more(len(members) - MOST_PICTURES, "pictures")
+
+
+def group_of(fields: tuple[Any, ...]) -> Group:
+    keep, copies, spare_bytes, versions, why, digest = fields
+    copies, versions = ([*map(Duplicate._make, members)] for members in (copies, versions))
+    return Group(Record._make(keep), copies, spare_bytes, versions, why, digest)
 
 
 class Groups(list[Group]):
@@ -167,7 +190,7 @@ class Groups(list[Group]):
             if pictures >= MOST_PICTURES:
                 break
             rows.append(group._repr_html_())
-            pictures += 1 + len(group.copies)
+            pictures += 1 + len(group.copies) + len(group.versions)
         return "".join(rows) + more(len(self) - len(rows), "groups") or "<p>no duplicates</p>"
 
 

@@ -78,6 +78,8 @@ class Codec:
         if feature is None:
             return self.schema.default
         if feature not in self.shapes:
+            if feature == "color":
+                return self.name("colour")
             raise ValueError(f"the database has no feature {feature!r}; it has {', '.join(self.shapes)}")
         return feature
 
@@ -89,7 +91,7 @@ class Codec:
     def encode(self, descriptor: Descriptor, feature: str | None = None) -> dict[str, bytes]:
         """Each feature's bytes. A lone array is of `feature`."""
         if not isinstance(descriptor, np.ndarray) and isinstance(descriptor, Mapping):
-            return {name: self.encode(array, name)[name] for name, array in descriptor.items()}
+            return dict(self.encode(array, name).popitem() for name, array in descriptor.items())
         name, array = self.name(feature), numbers(descriptor)
         nodes, dims = shape = self.shapes[name]
         if array.shape not in (shape, (nodes * dims,), (1, nodes, dims), (1, nodes * dims)):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native, _pictures
 from ._observer import Observer, Progress
 from ._pictures import Picture
-from ._results import Batch, Duplicate, Group, Groups, Matches, Record, matches_of
+from ._results import Batch, Groups, Matches, Record, group_of, matches_of
 from ._schema import Codec, Descriptor, Schema, numbers
 from ._settings import Colour, Key, Keys, SearchSettings, compared, listed, node, prefixes, search_settings
 from ._settings import paint as paint_text
+
+Loader: TypeAlias = Callable[[str], bytes | None]
 
 _PAGE = 4096
 
@@ -25,7 +27,8 @@ class Readable(ABC):
     Keys are strings. Wherever one is looked up, any spelling of a file's path finds its record.
     """
 
-    def __init__(self, reader: _native.Reader) -> None:
+    def __init__(self, reader: _native.Reader, loader: Loader | None) -> None:
+        self._loader = loader
         self._codec = Codec(reader.describer())
         self._path = Path(reader.path()).absolute()
 
@@ -184,25 +187,27 @@ class Readable(ABC):
         prefix: Keys | None = None,
         *,
         prefer: Keys = (),
+        protect: Keys = (),
         identical: bool = False,
         crop: bool = False,
         transforms: bool = True,
         threads: int = 0,
         progress: Progress = False,
     ) -> Groups:
-        """The groups of copies, under a prefix or everywhere. This is a heuristic, and changes no file.
+        """The groups of related pictures, under a prefix or everywhere. It changes no file.
 
-        A copy under one of `prefer` is kept rather than a larger one elsewhere. `identical` groups
-        only files with equal bytes, `crop` also groups heavier crops with their sources, and
-        `transforms=False` does not count mirror images and quarter turns.
+        A file under one of `prefer` is kept rather than its source elsewhere, and none under `protect`
+        is spare. `identical` groups only files with equal bytes, `crop` also groups crops from any
+        position with their sources, and `transforms=False` does not count mirror images and quarter turns.
+        A file that cannot be checked is in no group, and is named on the logger `quipdb`.
         """
         with Observer(progress) as observer:
-            kinds = identical, crop, transforms
-            groups = self._reader().duplicates(prefixes(prefix), listed(prefer), kinds, threads, observer)
-        return Groups(
-            Group(Record._make(keep), list(map(Duplicate._make, copies)), spare_bytes)
-            for keep, copies, spare_bytes in groups
-        )
+            places, kinds = (prefixes(prefix), listed(prefer), listed(protect)), (identical, crop, transforms)
+            return Groups(map(group_of, self._reader().duplicates(*places, kinds, threads, observer)))
+
+    def least_crop(self) -> float:
+        """The least share of each side of its source that a crop must keep to be found here."""
+        return self._reader().least_crop()
 
     def _picture(self, picture: Picture) -> _native.Picture:
         # It would pass for a tiny grey picture, and give matches that mean nothing.
@@ -224,12 +229,12 @@ def _pages(reader: _native.Reader, prefix: Key | None, *, whole: bool) -> Iterat
 class Snapshot(Readable):
     """One commit of a database, which stays as it is whatever writers do.
 
-    It takes no lock and writes nothing. It can be pickled, as its path: the copy opens the commit
+    It takes no lock and writes nothing. It can be pickled, as its path and loader: the copy opens the commit
     that is the latest then.
     """
 
-    def __init__(self, reader: _native.Reader) -> None:
-        super().__init__(reader)
+    def __init__(self, reader: _native.Reader, loader: Loader | None) -> None:
+        super().__init__(reader, loader)
         self._open: _native.Reader | None = reader
 
     def _reader(self) -> _native.Reader:
@@ -250,9 +255,9 @@ class Snapshot(Readable):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Callable[[Path], "Snapshot"], tuple[Path]]:
-        return open_snapshot, (self._path,)
+    def __reduce__(self) -> tuple[Callable[..., "Snapshot"], tuple[Path, Loader | None]]:
+        return open_snapshot, (self._path, self._loader)
 
 
-def open_snapshot(path: str | Path) -> Snapshot:
-    return Snapshot(_native.Reader(path))
+def open_snapshot(path: str | Path, loader: Loader | None) -> Snapshot:
+    return Snapshot(_native.Reader(path, loader), loader)

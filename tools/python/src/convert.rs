@@ -106,11 +106,15 @@ pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'p
     for alike in matches.chunk_by(|a, b| (a.rect, a.transform) == (b.rect, b.transform)) {
         let area = rect(alike[0].rect).into_pyobject(py)?;
         let transform = PyString::new(py, &alike[0].transform.to_string());
-        for Match { record, distance, quadrant, query_rect, .. } in alike {
+        for Match { record, distance, quadrant, query_rect, sameness, confirmed, .. } in alike {
             let Record { key, width, height, value, file } = record;
             let (quadrant, query_area) = (quadrant.map(|node| node.to_string()), query_rect.map(rect));
             let (key, value, is_file) = (text(py, key)?, value.as_deref(), file.is_some());
-            let row = (key, distance, &area, &transform, quadrant, query_area, width, height, value, is_file);
+            let sameness = sameness.map(|sameness| sameness.to_string());
+            let row = (
+                key, distance, &area, &transform, quadrant, query_area, width, height, value, is_file,
+                sameness, confirmed,
+            );
             rows.push(row.into_pyobject(py)?);
         }
     }
@@ -118,15 +122,31 @@ pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'p
 }
 
 pub fn group<'py>(py: Python<'py>, group: &Group) -> PyResult<Bound<'py, PyTuple>> {
-    let copy = |copy: &Duplicate| {
-        let Duplicate { key, sameness, distance, transform, width, height, bytes, .. } = copy;
-        let (sameness, transform) = (sameness.to_string(), transform.to_string());
-        let (area, keep_area) = (copy.rect.map(rect), copy.keep_rect.map(rect));
-        (text(py, key)?, sameness, distance, transform, width, height, bytes, area, keep_area)
+    let digest =
+        |digest: Option<[u8; 16]>| digest.map(|digest| format!("{:032x}", u128::from_le_bytes(digest)));
+    let member = |member: &Duplicate| {
+        let Duplicate { key, sameness, why, distance, transform, width, height, bytes, .. } = member;
+        let (key, sameness, transform) = (text(py, key)?, sameness.to_string(), transform.to_string());
+        let (area, keep_area) = (member.rect.map(rect), member.keep_rect.map(rect));
+        (
+            key,
+            sameness,
+            distance,
+            transform,
+            width,
+            height,
+            bytes,
+            area,
+            keep_area,
+            why,
+            digest(member.digest),
+        )
             .into_pyobject(py)
     };
-    let copies = group.copies.iter().map(copy).collect::<PyResult<Vec<_>>>()?;
-    (record(py, &group.keep)?, copies, group.spare_bytes).into_pyobject(py)
+    let [copies, versions] = [&group.copies, &group.versions]
+        .map(|members| members.iter().map(member).collect::<PyResult<Vec<_>>>());
+    (record(py, &group.keep)?, copies?, group.spare_bytes, versions?, &group.why, digest(group.digest))
+        .into_pyobject(py)
 }
 
 pub fn clean_report<'py>(py: Python<'py>, report: &CleanReport) -> PyResult<Bound<'py, PyTuple>> {

@@ -28,6 +28,7 @@ pub fn raise(error: Error) -> PyErr {
         Error::NewerFormat { .. } => exceptions::NewerFormatError::new_err(message),
         Error::Damaged { .. } => exceptions::DamagedError::new_err(message),
         Error::MustReopen(_) => exceptions::MustReopenError::new_err(message),
+        Error::Io { cause, .. } if cause.get_ref().is_some_and(|inner| inner.is::<PyErr>()) => cause.into(),
         Error::Io { path, cause } => match cause.raw_os_error() {
             // Given the number, Python picks the subclass, such as `PermissionError`.
             Some(number) if cfg!(unix) => {

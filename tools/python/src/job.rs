@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{mem, thread};
 
 use parking_lot::Mutex;
-use pyo3::exceptions::PyOSError;
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use quipdb::{DuplicateEvent, Event, Result, Tally};
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -22,6 +22,7 @@ use crate::errors::raise;
 use crate::logging;
 
 const TICK: Duration = Duration::from_millis(50);
+const MOST_THREADS: usize = 1024;
 
 /// Runs a short call on this thread.
 pub fn brief<T: Send>(py: Python, call: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
@@ -112,6 +113,9 @@ impl Link {
 
 /// With 0 threads, one for each core.
 fn pool(threads: usize) -> PyResult<ThreadPool> {
+    if threads > MOST_THREADS {
+        return Err(PyValueError::new_err(format!("threads is at most {MOST_THREADS}, not {threads}")));
+    }
     let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "quipdb".into());
     builder.build().map_err(|cause| PyOSError::new_err(format!("cannot start threads: {cause}")))
 }

@@ -8,6 +8,7 @@ mod convert;
 mod describer;
 mod errors;
 mod job;
+mod loader;
 mod logging;
 mod query;
 mod reader;

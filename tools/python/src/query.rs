@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use quipdb::{Error, Key, Prefix, Result, Snapshot};
+use quipdb::{Error, Key, Node, Prefix, Result, Snapshot};
 
 use crate::convert::{self, Features, Name};
 use crate::describer::Picture;
@@ -69,8 +69,13 @@ impl Query {
 
     #[staticmethod]
     fn vectors(cells: Vec<(String, PyBackedBytes)>) -> PyResult<Query> {
-        let cells = cells.iter().map(|(node, vector)| Ok((node.parse()?, vector.to_vec())));
-        Ok(Query::ready(quipdb::Query::vectors(cells.collect::<Result<Vec<_>>>().map_err(raise)?)))
+        let mut nodes = Vec::new();
+        for (part, vector) in cells {
+            nodes.extend(
+                Node::parse_region(&part).map_err(raise)?.into_iter().map(|node| (node, vector.to_vec())),
+            );
+        }
+        Ok(Query::ready(quipdb::Query::vectors(nodes)))
     }
 }
 

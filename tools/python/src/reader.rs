@@ -14,6 +14,7 @@ use crate::batch::{self, Found};
 use crate::convert::{self, Name, to_python};
 use crate::describer::Describer;
 use crate::job::{abandonable, brief, long};
+use crate::loader;
 use crate::query::{Asked, Query, Settings};
 
 type Tuples<'py> = Vec<Bound<'py, PyTuple>>;
@@ -24,8 +25,10 @@ pub struct Reader(pub Snapshot);
 #[pymethods]
 impl Reader {
     #[new]
-    fn new(py: Python, path: PathBuf) -> PyResult<Reader> {
-        brief(py, || Snapshot::open(path)).map(Reader)
+    #[pyo3(signature = (path, loader=None))]
+    fn new(py: Python, path: PathBuf, loader: Option<Py<PyAny>>) -> PyResult<Reader> {
+        let snapshot = brief(py, || Snapshot::open(path))?;
+        Ok(Reader(loader.map(loader::wrap).into_iter().fold(snapshot, Snapshot::with_loader)))
     }
 
     /// The latest commit, unless this is it.
@@ -139,6 +142,7 @@ impl Reader {
         &self,
         prefixes: Vec<Name>,
         preferred: Vec<Name>,
+        protected: Vec<Name>,
         kinds: (bool, bool, bool),
         threads: usize,
         observer: &Bound<'py, PyAny>,
@@ -151,11 +155,17 @@ impl Reader {
                 convert::prefixes(&self.0, &prefixes)?.into_iter().fold(options, DuplicateOptions::prefix);
             options =
                 convert::prefixes(&self.0, &preferred)?.into_iter().fold(options, DuplicateOptions::prefer);
+            options =
+                convert::prefixes(&self.0, &protected)?.into_iter().fold(options, DuplicateOptions::protect);
             options = if identical { options.identical() } else { options };
             options = if crop { options.crop() } else { options };
             self.0.duplicates(&if transforms { options } else { options.no_transforms() })
         })?;
         groups.iter().map(|group| convert::group(observer.py(), group)).collect()
+    }
+
+    fn least_crop(&self, py: Python) -> PyResult<f64> {
+        brief(py, || self.0.least_crop())
     }
 
     fn export<'py>(

@@ -17,6 +17,7 @@ use crate::convert::{self, Features, Name, to_python, typed};
 use crate::describer::{Describer, Picture};
 use crate::errors::{exceptions, raise};
 use crate::job::{brief, long};
+use crate::loader;
 use crate::reader::Reader;
 
 #[pyclass(frozen, module = "quipdb._native")]
@@ -109,9 +110,16 @@ impl Drop for Writer {
 #[pymethods]
 impl Writer {
     #[new]
-    fn new(py: Python, path: PathBuf, create: bool, describer: Option<&Describer>) -> PyResult<Writer> {
+    fn new(
+        py: Python,
+        path: PathBuf,
+        create: bool,
+        describer: Option<&Describer>,
+        loader: Option<Py<PyAny>>,
+    ) -> PyResult<Writer> {
         let schema = describer.map(|describer| describer.schema.clone());
         let options = schema.into_iter().fold(Options::new().create(create), Options::schema);
+        let options = loader.map(loader::wrap).into_iter().fold(options, Options::loader);
         let database = brief(py, || options.open(path))?;
         Ok(Writer { database: RwLock::new(Some(Arc::new(database))), process: process::id() })
     }

@@ -65,3 +65,9 @@ def test_bad_input_moves_nothing(db, photos, group, tmp_path):
     with pytest.raises(FileNotFoundError):
         db.clean(tmp_path / "missing", tmp_path / "out")
     assert (photos / "copy.jpg").exists()
+
+
+def test_what_duplicates_returns_is_a_plan(db, photos, tmp_path):
+    [file] = db.clean(db.duplicates(), tmp_path / "out").files
+    assert (file.key, file.outcome) == (str(photos / "sunset-small.jpg"), "moved")
+    assert (photos / "lighthouse-mirrored.jpg").exists()

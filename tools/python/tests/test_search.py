@@ -2,6 +2,7 @@ import base64
 import io
 import pickle
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,7 +144,7 @@ def test_a_batch_of_pictures_names_the_one_that_fails(db, photos):
 
 def pairs(groups):
     name = lambda record: record.key.rpartition("/")[2]  # noqa: E731
-    return [sorted(map(name, [group.keep, *group.copies])) for group in groups]
+    return [sorted(map(name, [group.keep, *group.copies, *group.versions])) for group in groups]
 
 
 def test_duplicates(db, photos):
@@ -152,6 +153,9 @@ def test_duplicates(db, photos):
     assert pairs(groups) == [["lighthouse-mirrored.jpg", "lighthouse.jpg"], sunsets]
     assert groups[1].keep == db[photos / "sunset.jpg"]
     assert groups[1].spare_bytes == groups[1].copies[0].bytes == (photos / "sunset-small.jpg").stat().st_size
+    [mirrored] = groups[0].versions
+    assert (mirrored.match, mirrored.why, groups[0].copies) == ("edited", "it is mirrored", [])
+    assert [group.copies for group in db.duplicates(protect=photos)] == [[], []]
     assert pickle.loads(pickle.dumps(groups)) == groups
     assert db.duplicates(identical=True) == []
     [group] = db.duplicates(photos, transforms=False, prefer=photos / "sunset-small.jpg")
@@ -163,6 +167,37 @@ def test_insert_unless_copy(tmp_path, photos):
         assert db.insert_unless_copy("first", photos / "sunset.jpg", value=b"1") is None
         assert db.insert_unless_copy("second", photos / "sunset-small.jpg").value == b"1"
         assert list(db) == ["first"]
+
+
+def test_matches_say_what_pixels_showed(db, photos):
+    assert [m.match for m in db.search(photos / "sunset.jpg", copies=True)] == ["identical", "similar"]
+    assert [m.confirmed for m in db.search(photos / "fish.jpg", crop=True, within=1, k=2)] == [True, False]
+    assert db.least_crop() == 0.5
+
+
+def read_sample(key):
+    return (Path(__file__).parents[3] / "docs/samples" / key).read_bytes()
+
+
+def test_a_loader_lets_pixels_decide_and_its_exception_comes_through(tmp_path, photos):
+    small = photos / "sunset-small.jpg"
+    with quipdb.open(tmp_path / "uploads", loader=read_sample) as db:
+        db.insert("sunset.jpg", photos / "sunset.jpg")
+        assert db.insert_unless_copy("sunset-small.jpg", small).match == "similar"
+        assert pickle.loads(pickle.dumps(db.snapshot())).search(small, copies=True)[0].match == "similar"
+        assert quipdb.open(db.path, readonly=True).search(small, copies=True)[0].match == "unverified"
+        db.insert("sunset-small.jpg", small)
+        assert [copy.key for copy in db.duplicates()[0].copies] == ["sunset-small.jpg"]
+    with pytest.raises(KeyError, match="sunset"):
+        quipdb.open(db.path, readonly=True, loader={}.__getitem__).search(small, copies=True)
+
+
+def test_other_spellings_and_the_limit_on_threads(db, photos):
+    vector = db.descriptor(photos / "fish.jpg", "color")[1]
+    assert db.search(vectors={"top-left": vector}, by="color") == db.search(vectors={"00": vector})
+    assert db.search(descriptor={"color": db.descriptor(photos / "fish.jpg")})[0].distance == 0
+    with pytest.raises(ValueError, match="at most 1024"):
+        db.duplicates(threads=5000)
 
 
 class Page(HTMLParser):

@@ -28,7 +28,8 @@ fn copies() -> Sandbox {
 /// The one group's keys, the keeper's first.
 fn keys(sandbox: &Sandbox, args: &str) -> Vec<String> {
     let group = sandbox.one(&format!("{args} --quiet"));
-    sandbox.short(&[&[json!({"key": group["keep"]})], &group["copies"].as_array().unwrap()[..]].concat())
+    let [copies, versions] = ["copies", "versions"].map(|list| &group[list].as_array().unwrap()[..]);
+    sandbox.short(&[&[json!({"key": group["keep"]})], copies, versions].concat())
 }
 
 #[test]
@@ -37,38 +38,75 @@ fn a_folder_needs_no_database_and_the_json_is_as_documented() {
     let ran = sandbox.shell(r#"unset QUIPDB_DB; "$0" dups --in p --json"#);
     let bytes = |name| fs::metadata(sandbox.path(name)).unwrap().len();
     let [group]: [Value; 1] = ran.json(0).try_into().unwrap();
-    let copy = |name, kind, distance: &Value, transform, width: u32| {
-        json!({"key": sandbox.path(name), "match": kind, "distance": distance, "transform": transform,
-            "width": width, "height": width * 3 / 4, "bytes": bytes(name)})
+    let member = |name, kind, width: u32| {
+        let digest = xxhash_rust::xxh3::xxh3_128(&fs::read(sandbox.path(name)).unwrap());
+        json!({"key": sandbox.path(name), "match": kind, "distance": 0.0, "transform": "none",
+            "width": width, "height": width * 3 / 4, "bytes": bytes(name), "digest": format!("{digest:032x}")})
     };
-    let (zero, near) = (json!(0.0), &group["copies"][2]["distance"]);
-    let copies = [
-        copy("p/b.png", "identical", &zero, "none", 160),
-        copy("p/c.png", "same-file", &zero, "none", 160),
-        copy("p/small/d.jpg", "similar", near, "mirror", 80),
-    ];
-    assert_eq!(group, json!({"keep": sandbox.path("p/a.png"), "copies": copies}));
+    let copies = [member("p/b.png", "identical", 160), member("p/c.png", "same-file", 160)];
+    let (mut version, near) = (member("p/small/d.jpg", "edited", 80), &group["versions"][0]["distance"]);
+    (version["transform"], version["why"], version["distance"]) =
+        (json!("mirror"), json!("it is mirrored"), near.clone());
+    let expected = json!({"keep": sandbox.path("p/a.png"), "digest": copies[0]["digest"],
+        "why": "it has the most detail", "copies": copies, "versions": [version]});
+    assert_eq!(group, expected);
     assert!((0.0..0.1).contains(&near.as_f64().unwrap()));
-    let kibibytes = (bytes("p/b.png") + bytes("p/small/d.jpg")) as f64 / 1024.0;
-    assert_eq!(ran.err, format!("quipdb: 3 copies in 1 group, taking {kibibytes:.2} KiB\n"));
+    let kibibytes = bytes("p/b.png") as f64 / 1024.0;
+    let summary =
+        format!("quipdb: 2 spare copies taking {kibibytes:.2} KiB, and 1 version to keep, in 1 group\n");
+    assert_eq!(ran.err, summary);
 }
 
 #[test]
 fn the_table_names_each_role_and_ends_with_the_summary() {
-    let ran = copies().run("dups --in p");
+    let ran = copies().run("dups p");
     let roles: Vec<_> = ran.out.lines().map(|line| line.split(' ').next().unwrap()).collect();
-    assert_eq!(roles, ["keep", "identical", "same-file", "similar", "", "3"], "{ran:?}");
-    assert!(ran.out.contains("d.jpg (mirror)") && ran.err.is_empty(), "{ran:?}");
+    assert_eq!(roles, ["keep", "spare", "spare", "version", "", "2"], "{ran:?}");
+    assert!(ran.out.contains("d.jpg  (it is mirrored)") && ran.err.is_empty(), "{ran:?}");
+}
+
+#[test]
+fn its_plan_is_cleaned_but_for_what_is_protected_and_then_undone() {
+    let sandbox = copies();
+    let ran = sandbox
+        .shell(r#"unset QUIPDB_DB; "$0" dups p --protect p/c.png --json | "$0" clean - --to away --json"#);
+    assert_eq!(sandbox.short(&ran.json(0)), ["p/b.png"]);
+    let present =
+        || ["a.png", "b.png", "c.png", "small/d.jpg"].map(|name| sandbox.root.join("p").join(name).exists());
+    assert_eq!(present(), [true, false, true, true]);
+    sandbox.shell(r#"unset QUIPDB_DB; "$0" clean --undo --json"#).json(0);
+    assert_eq!(present(), [true; 4]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_never_judged_and_the_status_says_so() {
+    let sandbox = copies();
+    sandbox.one("add p");
+    fs::remove_file(sandbox.path("p/b.png")).unwrap();
+    // Permissions would not stop root.
+    std::os::unix::fs::symlink("b.png", sandbox.root.join("p/b.png")).unwrap();
+    let ran = sandbox.run("dups --json");
+    assert_eq!(ran.json(1)[0]["copies"].as_array().unwrap().len(), 1);
+    assert!(
+        ran.err.contains("b.png is left out") && ran.err.contains("1 file could not be checked"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_crop_search_without_a_match_says_how_small_a_crop_can_be() {
+    let sandbox = copies();
+    sandbox.save("new.png", &photo(3));
+    let ran = sandbox.run("search new.png --crop --in p --json");
+    assert!(ran.json(0).is_empty() && ran.err.contains("at least 1/2 of each side"), "{ran:?}");
 }
 
 #[test]
 fn options_choose_the_keeper_and_what_counts() {
     let sandbox = copies();
     let equal = ["p/a.png", "p/b.png", "p/c.png"];
-    assert_eq!(
-        keys(&sandbox, "dups --in p --prefer p/small"),
-        ["p/small/d.jpg", "p/a.png", "p/b.png", "p/c.png"]
-    );
+    let preferring = keys(&sandbox, "dups --in p --prefer p/c.png");
+    assert_eq!(preferring, ["p/c.png", "p/a.png", "p/b.png", "p/small/d.jpg"]);
     assert_eq!(keys(&sandbox, "dups --identical"), equal);
     assert_eq!(keys(&sandbox, "dups --no-transforms"), equal);
     assert!(sandbox.json("dups --quiet --in p/small").is_empty());
@@ -78,6 +116,7 @@ fn options_choose_the_keeper_and_what_counts() {
     assert_eq!(keys(&sandbox, &format!("dups --crop {only}")), ["p/stranger.png", "p/part.png"]);
     sandbox.assert_refused("dups --prefer p/smal", "no key is under it");
     sandbox.assert_refused("dups --in p/small --prefer p/a.png", "no picture");
+    sandbox.assert_refused("dups --protect p/smal", "no key is under it");
     sandbox.assert_refused("dups --db none", "no database");
 }
 

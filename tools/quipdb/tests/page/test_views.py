@@ -8,12 +8,16 @@ from playwright.sync_api import expect
 
 def test_a_duplicate_group_opens_side_by_side(page, home):
     page.get_by_role("link", name="Duplicates").click()
-    expect(page.locator("#duplicates-summary")).to_contain_text("2 copies in 2 groups")
+    expect(page.locator("#duplicates-summary")).to_contain_text("1 spare copy taking")
+    expect(page.locator("#duplicates-summary")).to_contain_text("1 version to keep, in 2 groups")
     page.locator(".group summary", has_text="sunset.jpg").click()
     figures = page.locator(".group[open] figure")
     expect(figures.locator("img")).to_have_count(2)
     for figure, name, badge in zip(
-        figures.all(), ["sunset.jpg", "sunset-small.jpg"], ["Keep", "Similar"], strict=True
+        figures.all(),
+        ["sunset.jpg", "sunset-small.jpg"],
+        ["Keep", "Spareresized or re-saved · "],
+        strict=True,
     ):
         (record,) = home.run("list", home.pictures / name)
         size = f"{(home.pictures / name).stat().st_size / 1024:.1f} KiB"
@@ -25,6 +29,14 @@ def test_a_duplicate_group_opens_side_by_side(page, home):
     page.reload()
     figures.last.get_by_role("link").click()
     expect(page.locator("#example-name")).to_have_text("sunset-small.jpg")
+
+
+def test_a_version_says_why_it_stays(page):
+    page.get_by_role("link", name="Duplicates").click()
+    page.locator(".group summary", has_text="lighthouse").click()
+    version = page.locator(".group[open] figure").last
+    expect(version.locator(".badge")).to_have_text("Version")
+    expect(version.locator(".why")).to_have_text("it is mirrored")
 
 
 def test_keys_stay_text(page, home):

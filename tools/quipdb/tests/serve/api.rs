@@ -142,6 +142,8 @@ fn duplicates_are_of_the_files_as_they_are_now() {
     let group = &groups(&format!("identical&prefer={}", encoded(&home.key("fish2.jpg"))))[0];
     assert_eq!((&group["keep"], &group["copies"][0]["key"]), (&json!(home.key("fish2.jpg")), &kept[1][0]));
     assert_eq!([&group["bytes"], &group["spare_bytes"]], [&json!(sample("fish.jpg").len()); 2]);
+    let group = &groups(&format!("identical&protect={}", encoded(&home.key("fish2.jpg"))))[0];
+    assert_eq!((&group["copies"], &group["versions"][0]["key"]), (&json!([]), &json!(home.key("fish2.jpg"))));
 
     fs::remove_file(home.key("fish.jpg")).unwrap();
     let after = server.get("/api/duplicates?identical").json();

@@ -78,7 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
     let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
     let mut sheet = html.as_deref().map(|path| Sheet::create(path, "Matches")).transpose()?;
-    let mut gone = Gone::default();
+    let (mut gone, mut is_any_unmatched) = (Gone::default(), false);
     while queries.peek().is_some() {
         let (names, batch): (Vec<_>, Vec<_>) = queries.by_ref().take(batch_len).unzip();
         let is_alone = batch.len() == 1 && answered + unreadable == 0;
@@ -93,6 +93,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
                         .inspect(|explanation| messages::lines(format_args!("query {name}: {explanation}")));
                     table::write(&mut output, &name, &matches, !is_alone)?;
                     gone.check(&matches);
+                    is_any_unmatched |= matches.is_empty();
                     most_matches = most_matches.max(matches.len());
                     answered += 1;
                 }
@@ -110,6 +111,12 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     sheet.map(Sheet::finish).transpose()?;
     gone.say();
+    if is_any_unmatched && settings.crop && !context.quiet {
+        messages::say(format_args!(
+            "this database finds a crop that keeps at least 1/{} of each side of its source; each further level (init --levels) halves that",
+            scope.snapshot.least_crop()?.recip()
+        ));
+    }
     ensure!(answered > 0 || unreadable == 0, "no query was readable");
     Ok(scope.status.max(Status::flawed_if(unreadable > 0)))
 }

@@ -35,7 +35,7 @@ pub struct Settings {
     quadrant: Option<String>,
     /// Find pictures that the query was cut from, at any position
     #[arg(long)]
-    crop: bool,
+    pub crop: bool,
     /// Only the pictures that `dups` would call copies of the query
     #[arg(long)]
     copies: bool,

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::serve::activity::Step;
 use crate::serve::params::Params;
-use crate::serve::refusal::{Answer, Refusal, json};
+use crate::serve::refusal::{Answer, json};
 use crate::serve::state::{Server, Shared};
 
 #[derive(Serialize)]
@@ -46,12 +46,8 @@ pub async fn groups(State(server): Shared, params: Params) -> Answer {
 fn find(server: &Server, mut params: Params, wanted: Weak<()>) -> Answer {
     let (snapshot, mut options) = (server.snapshot()?, DuplicateOptions::new());
     options = params.prefixes("prefix", &snapshot)?.into_iter().fold(options, DuplicateOptions::prefix);
-    for preferred in params.prefixes("prefer", &snapshot)? {
-        if snapshot.list(Some(&preferred)).next().is_none() {
-            return Err(Refusal::invalid("prefer: no key is under this prefix"));
-        }
-        options = options.prefer(preferred);
-    }
+    options = params.prefixes("prefer", &snapshot)?.into_iter().fold(options, DuplicateOptions::prefer);
+    options = params.prefixes("protect", &snapshot)?.into_iter().fold(options, DuplicateOptions::protect);
     options = if params.switch("identical")? { options.identical() } else { options };
     options = if params.switch("crop")? { options.crop() } else { options };
     options = if params.switch("no-transforms")? { options.no_transforms() } else { options };

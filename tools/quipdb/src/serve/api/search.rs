@@ -24,6 +24,9 @@ struct Found {
     seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<Explanation>,
+    /// Only if a search for crops found nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    least_crop: Option<f64>,
 }
 
 /// The other fields in an answer of `get` or `describe`, which will do as an example.
@@ -114,7 +117,7 @@ fn from_json(body: &[u8]) -> Answer<Query> {
 }
 
 fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
-    let snapshot = server.snapshot()?;
+    let (snapshot, is_crop) = (server.snapshot()?, params.is_on("crop"));
     let (explain, nearest) = (params.switch("explain")?, params.number("k", 1..=MAX_RESULTS)?);
     query = params.prefixes("prefix", &snapshot)?.into_iter().fold(query, Query::prefix);
     let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -139,5 +142,6 @@ fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
         let message = format!("over {MAX_RESULTS} pictures match; lower the threshold, or give k");
         return Err(Refusal::invalid(message));
     }
-    json(&Found { matches, seconds: start.elapsed().as_secs_f64(), explanation })
+    let least_crop = (is_crop && matches.is_empty()).then(|| snapshot.least_crop()).transpose()?;
+    json(&Found { matches, seconds: start.elapsed().as_secs_f64(), explanation, least_crop })
 }

@@ -3,12 +3,14 @@
 /**
  * @typedef {[x: number, y: number, width: number, height: number]} Box
  * @typedef {{key: string, width: number, height: number}} Stored
- * @typedef {Stored & {distance: number, box: Box, transform: string, query_box?: Box}} Match
+ * @typedef {Stored & {distance: number, box: Box, transform: string, query_box?: Box} & Verdict} Match
+ * @typedef {{match?: string, confirmed?: boolean}} Verdict
  * @typedef {{plan: string, images: number, placements: number, stages: {name: string, images: number}[]}} Explanation
- * @typedef {{matches: Match[], seconds: number, explanation?: Explanation}} Found
+ * @typedef {{matches: Match[], seconds: number, explanation?: Explanation, least_crop?: number}} Found
  * @typedef {{width: number, height: number, descriptor: Record<string, number[]>}} Described
- * @typedef {Stored & {match: string, transform: string, bytes: number, box?: Box, keep_box?: Box}} Copy
- * @typedef {{keep: string, copies: Copy[], width: number, height: number, bytes: number, spare_bytes: number}} Group
+ * @typedef {Stored & {match: string, bytes: number, why?: string, box?: Box}} Member
+ * @typedef {{keep: string, why: string, copies: Member[], versions: Member[]} & Sizes} Group
+ * @typedef {{width: number, height: number, bytes: number, spare_bytes: number}} Sizes
  * @typedef {{groups: Group[], left_out: {key: string, problem: string}[]}} Duplicates
  * @typedef {{stage: string, done: number, total: number}} Step
  * @typedef {{name: string, dims: number, levels: number[]}} Feature

@@ -1,9 +1,9 @@
-// The groups of copies. An open group shows its pictures side by side.
+// The groups of spare copies and versions. An open group shows its pictures side by side.
 
 import { current, go, link, withExample } from "./address.js";
 import { ask, latestOnly } from "./api.js";
 import { baseName, byId, counted, failure, fileSize, legible, make, notice, pressWhenNear } from "./dom.js";
-import { outline, transformWords } from "./gallery.js";
+import { SAMENESS, outline } from "./gallery.js";
 import { showStep, status } from "./status.js";
 import { LARGE, SMALL, shape, thumbnail } from "./thumbnails.js";
 
@@ -12,8 +12,6 @@ import { LARGE, SMALL, shape, thumbnail } from "./thumbnails.js";
 const PAGE = 40;
 const PREVIEWS = 4;
 const MOST_LEFT_OUT = 200;
-/** @type {Record<string, string>} */
-const SAMENESS = { "same-file": "Hard link", identical: "Identical", similar: "Similar" };
 
 const list = byId("groups");
 const more = byId("more-groups");
@@ -64,10 +62,8 @@ async function look() {
  */
 function show(found, message) {
   groups = (found?.groups ?? []).toSorted((a, b) => b.spare_bytes - a.spare_bytes);
-  const copies = groups.reduce((sum, group) => sum + group.copies.length, 0);
-  const spare = groups.reduce((sum, group) => sum + group.spare_bytes, 0);
   byId("duplicates-summary").textContent = groups.length
-    ? `${counted(copies, "copy", "copies")} in ${counted(groups.length, "group")}${taking(spare)}`
+    ? `${tally(groups)}, in ${counted(groups.length, "group")}`
     : "";
   byId("duplicates-notice").replaceChildren(message);
   byId("look-again").hidden = !found;
@@ -78,7 +74,7 @@ function show(found, message) {
   const leftOut = found?.left_out ?? [];
   const [summary, files] = byId("left-out").children;
   byId("left-out").hidden = !leftOut.length;
-  summary.textContent = `${counted(leftOut.length, "file")} left out, being gone or changed`;
+  summary.textContent = `${counted(leftOut.length, "file")} left out, being gone, changed or unreadable`;
   files.replaceChildren(
     ...leftOut
       .slice(0, MOST_LEFT_OUT)
@@ -86,8 +82,17 @@ function show(found, message) {
   );
 }
 
-/** @param {number} bytes */
-const taking = (bytes) => (bytes ? `, taking ${fileSize(bytes)}` : "");
+/** @param {Group[]} some */
+function tally(some) {
+  const sum = (/** @type {(group: Group) => number} */ of) => some.reduce((sum, group) => sum + of(group), 0);
+  const [copies, versions] = [sum((group) => group.copies.length), sum((group) => group.versions.length)];
+  const bytes = sum((group) => group.spare_bytes);
+  const parts = [
+    copies && counted(copies, "spare copy", "spare copies") + (bytes ? ` taking ${fileSize(bytes)}` : ""),
+    versions && `${counted(versions, "version")} to keep`,
+  ];
+  return parts.filter(Boolean).join(" and ");
+}
 
 /** @param {number} count */
 function showUpTo(count) {
@@ -108,10 +113,13 @@ function openNamed() {
 
 /** @param {Group} group */
 function row(group) {
-  const kept = { ...group, key: group.keep, match: "", transform: "", box: undefined };
-  const members = [kept, ...group.copies];
+  const members = [
+    { ...group, role: "Keep", key: group.keep, match: "" },
+    ...group.copies.map((copy) => ({ ...copy, role: "Spare" })),
+    ...group.versions.map((version) => ({ ...version, role: "Version" })),
+  ];
   const previews = members.slice(0, PREVIEWS).map((member) => thumbnail(member, SMALL));
-  const facts = make("small", {}, counted(group.copies.length, "copy", "copies") + taking(group.spare_bytes));
+  const facts = make("small", {}, tally([group]));
   const title = make(
     "div",
     { className: "title" },
@@ -131,24 +139,19 @@ function row(group) {
   return details;
 }
 
-/** @param {import("./api.js").Copy} member */
+/** @param {import("./api.js").Member & {role: string}} member */
 function figure(member) {
-  const { key, match, width, height, bytes } = member;
+  const { key, role, match, why, width, height, bytes } = member;
   const href = link(withExample({ key }), new URLSearchParams());
   const frame = make("a", { className: "frame", href, title: "Find pictures like this one" });
   frame.append(thumbnail(member, LARGE), ...outline(member.box));
-  const facts = [
-    width && `${width} × ${height}`,
-    bytes && fileSize(bytes),
-    transformWords(member.transform),
-    member.keep_box && "shows less",
-    member.box && "shows more",
-  ];
+  const facts = [SAMENESS[match], width && `${width} × ${height}`, bytes && fileSize(bytes)];
   const caption = make(
     "figcaption",
     {},
-    make("span", { className: match ? "badge" : "badge best" }, SAMENESS[match] ?? "Keep"),
+    make("span", { className: match ? "badge" : "badge best" }, role),
     facts.filter(Boolean).join(" · "),
+    make("bdi", { className: "why" }, legible(why ?? "")),
     make("bdi", { className: "path" }, legible(key)),
   );
   return make("figure", {}, make("div", { className: "mount" }, shape(frame, member)), caption);

@@ -11,6 +11,15 @@ import { SMALL, refreshThumbnails, shape, thumbnail } from "./thumbnails.js";
 
 /** Cards that have left a gallery are kept for a while, since a drag often brings them back. */
 const SPARE_CARDS = 400;
+/** @type {Record<string, string>} */
+export const SAMENESS = {
+  "same-file": "hard link",
+  identical: "identical",
+  similar: "resized or re-saved",
+  edited: "edited",
+  "other-shot": "another shot",
+  unverified: "unverified",
+};
 
 /** @param {string} transform As in `mirror-rotate90`. */
 export function transformWords(transform) {
@@ -39,9 +48,12 @@ export class Gallery {
   show(records) {
     const cards = records.map((record) => {
       const { card, overlay, figure } = this.#card(record);
-      const words = [transformWords(record.transform ?? ""), record.query_box && "part of the query"].filter(
-        Boolean,
-      );
+      const words = [
+        SAMENESS[record.match ?? ""],
+        record.confirmed === false && "unconfirmed",
+        transformWords(record.transform ?? ""),
+        record.query_box && "part of the query",
+      ].filter(Boolean);
       const tags = words.length ? [make("span", { className: "tag" }, words.join(", "))] : [];
       overlay.replaceChildren(...outline(record.box), ...tags);
       figure.textContent = record.distance?.toFixed(3) ?? "";

@@ -64,7 +64,7 @@ export async function showResults(state) {
     }
     /** @type {import("./api.js").Found} */
     const found = await ask("search", params, { body, signal });
-    if (!signal.aborted) show(found, found.matches.length ? "" : nothing(state));
+    if (!signal.aborted) show(found, found.matches.length ? "" : nothing(state, found));
   } catch (error) {
     if (signal.aborted) return;
     asked = "";
@@ -73,9 +73,16 @@ export async function showResults(state) {
   }
 }
 
-/** @param {URLSearchParams} state */
-function nothing(state) {
+/**
+ * @param {URLSearchParams} state
+ * @param {import("./api.js").Found} found
+ */
+function nothing(state, { least_crop }) {
   if (!status.images) return notice("No matches", "The collection is empty.");
+  if (least_crop) {
+    const limit = `A crop must keep at least 1/${1 / least_crop} of each side of its source to be found here.`;
+    return notice("No matches", limit);
+  }
   return notice(
     "No matches",
     state.has("copies") ? "No picture is a copy of this one." : "No picture fits this query.",
