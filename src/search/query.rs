@@ -154,12 +154,13 @@ impl Query {
         self.change(|settings| settings.quadrant = Some(node))
     }
 
-    /// Looks for pictures that the query was cut from, at any position. This is a heuristic.
+    /// Looks for pictures that the query was cut from, at any position. This is a heuristic. It returns
+    /// those that it believes in, and the rest after them only [`within`](Query::within) more than 0.5.
     pub fn crop(self) -> Query {
         self.change(|settings| settings.crop = true)
     }
 
-    /// Returns only copies of the query. This is a heuristic.
+    /// Returns only the copies and versions of the query, each with its [`Match::sameness`](crate::Match::sameness). This is a heuristic.
     pub fn copies(self) -> Query {
         self.change(|settings| settings.copies = true)
     }

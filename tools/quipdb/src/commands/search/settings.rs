@@ -36,7 +36,7 @@ pub struct Settings {
     /// Find pictures that the query was cut from, at any position
     #[arg(long)]
     pub crop: bool,
-    /// Only the pictures that `dups` would call copies of the query
+    /// Only the copies and versions of the query
     #[arg(long)]
     copies: bool,
     /// The features to compare [default: colour]
