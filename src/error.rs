@@ -29,7 +29,9 @@ pub enum Error {
     #[error("{0:?} is not a quipdb database and is not an empty folder")]
     NotADatabase(PathBuf),
     /// Another writer has the database open. Try again later, or open a snapshot.
-    #[error("another process is writing to {0:?}")]
+    #[error(
+        "another process is writing to {0:?}; wait for it or stop it, since a lock never outlives its process"
+    )]
     Locked(PathBuf),
     /// A later release wrote this database.
     #[error("{path:?} has format {found} but this release reads format {supported}; upgrade quipdb")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::candidates::Guess;
-use super::pixels::{Changes, Finding, Thumbnail, overlap};
+use super::pixels::{Changes, Finding, Thumbnail, overlap, surrounds};
 use super::pose::{Pose, area};
 use super::resave::{Descent, Preview};
 use crate::describe::{Contents, Picture};
@@ -21,6 +21,7 @@ pub(super) struct Summary {
     pub digest: Option<[u8; 16]>,
     pub size: (u32, u32),
     pub contents: Contents,
+    pub is_transparent: bool,
     pub preview: Preview,
 }
 
@@ -32,13 +33,14 @@ pub(super) struct Decoded {
 impl Decoded {
     pub fn new(picture: &Picture, side: u32) -> Result<Decoded> {
         let contents = picture.contents();
-        let (preview, thumbnail) = picture.with_raster(Thumbnail::least_size(side), |raster| {
-            let thumbnail = Thumbnail::of(raster, side);
-            (Preview::new(raster, &thumbnail.whole.canvas, &contents), thumbnail)
-        })?;
+        let (preview, is_transparent, thumbnail) =
+            picture.with_raster(Thumbnail::least_size(side), |raster| {
+                let thumbnail = Thumbnail::of(raster, side);
+                (Preview::new(raster, &thumbnail.whole.canvas, &contents), raster.is_transparent(), thumbnail)
+            })?;
         let digest = picture.encoded().map(|_| picture.digest());
         Ok(Decoded {
-            summary: Arc::new(Summary { digest, size: thumbnail.size(), contents, preview }),
+            summary: Arc::new(Summary { digest, size: thumbnail.size(), contents, is_transparent, preview }),
             thumbnail,
         })
     }
@@ -79,10 +81,15 @@ impl Relation {
             match overlap(&both[0].thumbnail, &both[1].thumbnail, guess.pose) {
                 Finding::Related(overlap) => {
                     let inner = overlap.views.map(|view| area(view.part));
+                    let shown = [overlap.pose.reversed().window, overlap.pose.window];
+                    let is_framed = |at: usize| {
+                        inner[at] < 0.95 * inner[1 - at]
+                            && surrounds(&both[at].thumbnail.whole.canvas, shown[at])
+                    };
                     return Ok(Some(Relation {
                         pose: overlap.pose,
                         changes: Changes::new(&overlap),
-                        framed: [0, 1].map(|at| inner[at] < 0.95 * inner[1 - at]),
+                        framed: [0, 1].map(is_framed),
                         shifted: !overlap.is_nested(),
                         agreement: overlap.agreement,
                     }));
@@ -96,6 +103,11 @@ impl Relation {
         Ok(is_resaved.then(Relation::same))
     }
 
+    /// Whether much of the detail is in only one of them, or differs, which no change of tone does.
+    pub fn is_loose(&self) -> bool {
+        self.agreement < ONE_SHOT
+    }
+
     pub fn reversed(self) -> Relation {
         let framed = [self.framed[1], self.framed[0]];
         Relation { pose: self.pose.reversed(), changes: self.changes.reversed(), framed, ..self }
@@ -106,7 +118,7 @@ impl Relation {
         if let Some(difference) = own.other_shot(other) {
             return (Sameness::OtherShot, format!("it has {difference}"));
         }
-        if self.shifted && self.agreement < ONE_SHOT || self.changes.mutual {
+        if self.shifted && self.is_loose() || self.changes.mutual {
             return (Sameness::OtherShot, "each shows something that the other lacks".into());
         }
         let (shows_more, shows_less) = (self.pose.part().is_some(), self.pose.reversed().part().is_some());

@@ -125,7 +125,8 @@ impl Upload {
         let closer =
             Relation::find([&close[0], &close[1]], &[guess], || Ok(Descent::Neither))?.unwrap_or(*relation);
         let is_next_frame = relation.is_in_place()
-            && own.summary.preview.may_be_next_frame(&decoded.summary.preview)
+            && own.summary.preview.is_written_like(&decoded.summary.preview)
+            && (relation.is_loose() || own.summary.preview.has_the_exposure_of(&decoded.summary.preview))
             && !are_mostly_equal(&close);
         Ok(!closer.changes.mutual && !closer.changes.object && !is_next_frame)
     }

@@ -7,8 +7,8 @@ use super::maintenance::{Maintenance, Paused, Task, unless};
 use super::shared::Shared;
 use super::{Draft, Options, Snapshot};
 use crate::describe::{Describer, Picture};
-use crate::error::{Result, require};
-use crate::model::{Entry, Key, Match, Prefix, Record, Schema};
+use crate::error::{Error, Result, invalid, require};
+use crate::model::{Entry, Key, Match, Prefix, Schema};
 use crate::search::Query;
 use crate::store::{Disk, Folder, Journals};
 
@@ -253,16 +253,18 @@ impl Database {
 
 /// Moves records from old keys, which ascend, to new ones. It counts those that exist.
 fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
-    let mut entries = Vec::with_capacity(moves.len());
+    let (mut entries, mut copied, mut edited) = (Vec::with_capacity(moves.len()), 0, Vec::new());
     for (old, new) in &moves {
         let Some(mut entry) = draft.get(old.as_bytes())? else { continue };
         new.check()?;
         let vacated = moves.binary_search_by(|(other, _)| other.cmp(new)).is_ok();
         if !vacated && let Some(mut taken) = draft.get(new.as_bytes())? {
-            require!(
-                has_moved(&entry.record, &taken.record),
-                "cannot rename {old} to {new}, which is another record's key; remove one of them first"
-            );
+            let files = entry.record.file.zip(taken.record.file);
+            match files.filter(|_| matches!(old.to_path().try_exists(), Ok(false))) {
+                Some((own, other)) if own.digest == other.digest && own.digest != [0; 16] => copied += 1,
+                Some(_) => edited.push((old, new)),
+                None => return Err(taken_key(old, new)),
+            }
             let values = entry.record.value.as_ref().zip(taken.record.value.as_ref());
             require!(
                 values.is_none_or(|(own, other)| own == other),
@@ -274,16 +276,18 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
         entry.record.key = new.clone();
         entries.push((old, entry));
     }
+    // Among files that were plainly copied, the few that differ have been edited since.
+    if let Some((old, new)) = edited.first().filter(|_| edited.len() >= copied) {
+        return Err(taken_key(old, new));
+    }
     entries.iter().for_each(|(old, _)| draft.delete((*old).clone()));
     let count = entries.len();
     entries.into_iter().for_each(|(_, entry)| draft.put(entry));
     Ok(count)
 }
 
-/// Whether these are records of one file, from before and after it was copied and the original deleted.
-fn has_moved(old: &Record, new: &Record) -> bool {
-    old.file.zip(new.file).is_some_and(|(old, new)| old.digest == new.digest && old.digest != [0; 16])
-        && matches!(old.key.to_path().try_exists(), Ok(false))
+fn taken_key(old: &Key, new: &Key) -> Error {
+    invalid!("cannot rename {old} to {new}, which is another record's key; remove one of them first")
 }
 
 impl Drop for Database {

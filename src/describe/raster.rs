@@ -60,13 +60,17 @@ impl Raster {
         self.deep
     }
 
+    pub fn is_transparent(&self) -> bool {
+        self.channels.is_multiple_of(2)
+            && self.samples.chunks_exact(self.channels).any(|pixel| pixel.last() != Some(&255))
+    }
+
     /// The upright alpha, area-averaged to a square, unless every pixel is opaque.
     pub(super) fn opacity(&self, side: u32) -> Option<Vec<u8>> {
-        let last = self.channels - 1;
-        if self.channels % 2 == 1 || self.samples.chunks_exact(self.channels).all(|pixel| pixel[last] == 255)
-        {
+        if !self.is_transparent() {
             return None;
         }
+        let last = self.channels - 1;
         let averaged = self.averaged(Rect::WHOLE, (side, side));
         let grey: Vec<_> = averaged.chunks_exact(self.channels).flat_map(|pixel| [pixel[last]; 3]).collect();
         Some(rearrange(&grey, (side, side), self.orientation).into_iter().step_by(3).collect())

@@ -73,8 +73,14 @@ impl<'a> Compiled<'a> {
         }
         require!(
             !placements.is_empty(),
-            "the query leaves nothing to compare: for {}, no placement meets a stored level with a weighted node of the example and with each node that has a threshold",
-            features.iter().map(|feature| feature.spec).join(" and ")
+            "the query leaves nothing to compare: its nodes, weights or thresholds fall outside what is stored ({}; level 0 is the whole picture)",
+            features
+                .iter()
+                .map(|feature| {
+                    let (name, levels) = (feature.spec.name(), feature.spec.levels());
+                    format!("{name} has levels {} to {}", levels.start(), levels.end())
+                })
+                .join(", ")
         );
         Ok(placements)
     }

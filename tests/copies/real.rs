@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use quipdb::{AddOptions, DuplicateOptions, Query};
+use itertools::Itertools;
+use quipdb::{AddOptions, DuplicateOptions, Picture, Query};
 
 use crate::library::Library;
 use crate::pictures::{edits, jpeg};
@@ -90,5 +91,22 @@ fn real_versions_are_grouped_and_no_real_shot_is_spare() {
     }
     for folder in children(&shared("data/real")) {
         indexed(&folder).assert_spares(DuplicateOptions::new(), &[]);
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn no_real_shot_is_refused_for_another() {
+    for series in
+        ["bracket", "burst", "focus"].map(|name| children(&shared(&format!("data/real/shots/{name}"))))
+    {
+        for (stored, upload) in series.iter().cartesian_product(&series).filter(|(a, b)| a != b) {
+            let (with_file, without) = (indexed(stored), Library::new());
+            without.db.insert_picture("stored", &Picture::open(stored).unwrap()).unwrap();
+            for library in [with_file, without] {
+                let copy = library.db.insert_unless_copy("upload", &Picture::open(upload).unwrap(), None);
+                assert_eq!(copy.unwrap(), None, "{upload:?} for {stored:?}");
+            }
+        }
     }
 }

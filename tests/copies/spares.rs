@@ -8,7 +8,7 @@ use quipdb::{CleanOptions, CleanPlan, DuplicateOptions, Sameness};
 
 use crate::library::Library;
 use crate::pictures::{
-    decoded, edits, encoded, fill, grainy, recoloured, scaled, scene, taken_at, with_segment,
+    decoded, edits, encoded, fill, framed, grainy, recoloured, scaled, scene, taken_at, trimmed, with_segment,
 };
 
 fn all() -> DuplicateOptions {
@@ -107,6 +107,61 @@ fn a_file_that_holds_more_than_its_source_stays() {
         );
         assert!(group.versions.iter().all(|version| version.why.is_some()) && !group.why.is_empty());
     }
+}
+
+#[test]
+fn a_cameras_file_stays_beside_a_tagged_copy() {
+    let (library, (file, _)) = (Library::new(), original(1));
+    library.write("camera.jpg", &file);
+    library.write("tagged.jpg", &with_segment(&file, 0xfe, b"Grandmother's garden"));
+    library.write("stripped.jpg", &encoded(&exposure(1, 1), 92));
+    library.add();
+    assert_eq!(library.spares(all()).into_keys().collect::<Vec<_>>(), ["stripped.jpg"]);
+}
+
+#[test]
+fn the_source_heads_its_versions_though_they_are_older_or_larger() {
+    let picture = exposure(1, 1);
+    let mut skyline = picture.clone();
+    fill(&mut skyline, (0, 0), (400, 20), [90, 140, 220]);
+    let mut cut_out = DynamicImage::from(picture.clone()).into_rgba8();
+    cut_out
+        .enumerate_pixels_mut()
+        .filter(|(x, y, _)| x.abs_diff(200) + y.abs_diff(150) > 170)
+        .for_each(|pixel| pixel.2[3] = 0);
+    let on_white =
+        RgbImage::from_fn(
+            400,
+            300,
+            |x, y| if cut_out[(x, y)][3] == 0 { [255; 3].into() } else { picture[(x, y)] },
+        );
+    let brighter = |picture| recoloured(picture, |rgb| rgb.map(|value| 1.1 * value));
+    for (what, source, version) in [
+        ("smaller", picture.clone().into(), scaled(&brighter(&picture), 0.78)),
+        ("enlarged", picture.clone().into(), scaled(&brighter(&picture), 2.0)),
+        ("bordered", picture.clone().into(), framed(&picture, (460, 360), [255; 3])),
+        ("trimmed", skyline.clone().into(), trimmed(&skyline, 0.07)),
+        ("flattened", DynamicImage::from(cut_out.clone()), brighter(&on_white)),
+    ] {
+        let library = Library::new();
+        library.save("a.jpg", &version);
+        source.save(library.path("b.png")).unwrap();
+        library.add();
+        assert_eq!(library.grouped(all()), [["b.png", "a.jpg"]], "{what}");
+    }
+}
+
+#[test]
+fn a_live_photo_stays_with_its_video() {
+    let (library, (file, _)) = (Library::new(), original(1));
+    for (name, video) in
+        [("a.jpg", "a.MOV"), ("b.jpg", "b_HEVC.MOV"), ("c.MP.jpg", "c.MP"), ("d.jpg", "d.mp4")]
+    {
+        library.write(name, &file);
+        library.write(video, video.as_bytes());
+    }
+    library.add();
+    library.assert_spares(all(), &[]);
 }
 
 #[test]

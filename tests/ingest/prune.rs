@@ -2,7 +2,7 @@
 
 use quipdb::{AddOptions, Entry, FileStamp, Prefix};
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, picture};
 
 const FOUR: [&str; 4] = ["p/a.bmp", "p/b.bmp", "p/c.bmp", "p/sub/d.bmp"];
 
@@ -89,6 +89,24 @@ fn a_library_that_was_copied_and_deleted_is_named_and_a_rename_merges_it() {
     assert_eq!(f.db.rename_prefix(&old, &new).unwrap(), 2);
     assert_eq!((f.add("new"), f.keys().len()), ("2 unchanged".into(), 2));
     assert_eq!(f.value("new/lib/2020/a.bmp").unwrap(), "mine");
+}
+
+#[test]
+fn a_rename_merges_edited_files_only_among_more_that_were_copied() {
+    let names = ["a.bmp", "b.bmp", "c.bmp"];
+    for (edited, merges) in [(1, true), (2, false)] {
+        let f = Fixture::with(&["old/a.bmp", "old/b.bmp", "old/c.bmp"]);
+        f.add("old");
+        f.set_value("old/a.bmp", "mine");
+        names.iter().for_each(|name| f.copy(&format!("old/{name}"), &format!("new/{name}")));
+        (0..edited).for_each(|at| f.write(&format!("new/{}", names[at]), picture(50 + at as u64)));
+        let [old, new] = ["old", "new"].map(|name| Prefix::path(f.key(name)).unwrap());
+        f.delete("old");
+        f.add("new");
+        assert_eq!(f.db.rename_prefix(&old, &new).is_ok(), merges);
+        f.db.commit().unwrap();
+        assert_eq!(f.value(if merges { "new/a.bmp" } else { "old/a.bmp" }).unwrap(), "mine");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::collection::Collection;
 use super::dct::transposed;
 use super::shape::{ALL, Guess, OFF_AXIS, Shape};
+use crate::copies::pose::Pose;
 use crate::error::Result;
 use crate::kernel::{Coefficients, Cpu, ShapeTile, correlate_shapes, expand_shapes};
 use crate::model::Transform;
@@ -27,6 +28,14 @@ fn least_correlation(pictures: usize) -> f32 {
     const AMONG_A_THOUSAND: f32 = 0.7;
     const EACH_DOUBLING: f32 = 0.018;
     AMONG_A_THOUSAND + EACH_DOUBLING * (pictures.max(16) as f32 / 1000.0).log2()
+}
+
+/// Whether a pair is worth decoding. Of all the poses tried, only one leaves a picture in place, so far
+/// fewer strangers reach a correlation there.
+fn is_likely(guesses: &[Guess], least: f32) -> bool {
+    const IN_PLACE: f32 = 0.12;
+    let allowance = |pose| if pose == Pose::whole(Transform::None) { IN_PLACE } else { 0.0 };
+    guesses.iter().any(|guess| guess.distance <= 1.0 - least + allowance(guess.pose))
 }
 
 /// The best few so far, and all that reach a ceiling.
@@ -112,7 +121,7 @@ impl Shapes {
         );
         let guessed =
             shortlist.positions().map(|other| (other, shape.guesses(&self.shapes[other], transforms)));
-        let near = guessed.filter(|found| Guess::least_distance(&found.1) <= 1.0 - least);
+        let near = guessed.filter(|found| is_likely(&found.1, least));
         near.k_smallest_by(WANTED.1, |a, b| {
             Guess::least_distance(&a.1).total_cmp(&Guess::least_distance(&b.1))
         })
@@ -142,7 +151,7 @@ pub(in crate::copies) fn stored_neighbours(
     for row in scan(collection, &probes, &ALL, Shortlist::new(WANTED.0, least - SCAN_LOSS, least))? {
         found.insert(row, shape.guesses(&stored(row)?, transforms));
     }
-    found.retain(|_, guesses| Guess::least_distance(guesses) <= 1.0 - least);
+    found.retain(|_, guesses| is_likely(guesses, least));
     if in_frames && is_wide {
         let frames = shape.probes_of_frames();
         let probes = with_transposes(frames.iter().map(|frame| frame.1));

@@ -30,9 +30,9 @@ const LIBRARY_EXTENSIONS: [&str; 13] = [
 const LIBRARY_NAMES: [&str; 2] = ["iphoto library", "photo booth library"];
 
 /// Metadata, editors' settings, captions and labels, voice notes, and the video of a live photo.
-const SIDECAR_EXTENSIONS: [&str; 20] = [
+const SIDECAR_EXTENSIONS: [&str; 21] = [
     "xmp", "json", "xml", "yaml", "yml", "aae", "acr", "arp", "dop", "on1", "pp3", "pto", "txt", "caption",
-    "wav", "mov", "mp4", "jgw", "pgw", "tfw",
+    "wav", "mov", "mp4", "mp", "jgw", "pgw", "tfw",
 ];
 /// Google Takeout puts this before `.json`, and cuts what comes before `.json` to `TAKEOUT_CHARS`.
 const TAKEOUT_INFIX: &str = ".supplemental-metadata";
@@ -116,6 +116,9 @@ fn sidecar_names(listing: &Listing, name: &str) -> BTreeSet<(&'static str, OsStr
     wanted.extend(takeout_names(name, stem).map(|name| ("json", name)));
     // Apple's export has `IMG_O0001.AAE` for the original's adjustments.
     wanted.extend(stem.strip_prefix("img_").map(|number| ("aae", format!("img_o{number}.aae"))));
+    // iCloud's downloads name a live photo's video so, and Google's exports have `a.MP` beside `a.MP.jpg`.
+    wanted.push(("mov", format!("{stem}_hevc.mov")));
+    wanted.extend(stem.ends_with(".mp").then(|| ("mp", stem.to_owned())));
     let mut found = BTreeSet::new();
     for (extension, wanted) in wanted {
         let spellings =

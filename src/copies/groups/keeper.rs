@@ -137,12 +137,19 @@ impl File {
     /// What shows that `other` was made from this one, given how this one is related to it.
     pub fn source_reason(&self, other: &File, relation: &Relation) -> Option<&'static str> {
         let resolution = 1.0 / relation.scale([self.size(), other.size()]);
-        let is_sharp =
-            resolution >= ENOUGH_RESOLUTION && (self.has_capture_data() || !other.has_capture_data());
+        let is_as_near_the_camera = self.has_capture_data() || !other.has_capture_data();
+        let is_sharp = resolution >= ENOUGH_RESOLUTION && is_as_near_the_camera;
         let shows_more = relation.pose.reversed().part().is_some() && relation.pose.part().is_none();
+        let is_framed = relation.framed[1] && relation.pose.part().is_some();
+        let [is_transparent, is_other_transparent] =
+            [self, other].map(|file| file.summary.as_ref().is_some_and(|summary| summary.is_transparent));
+        // Flattening a cut-out looks like any of the edits below.
+        if is_transparent != is_other_transparent && !is_framed {
+            return (is_transparent && is_sharp).then_some("it has the transparency");
+        }
         let reasons = [
             (
-                relation.framed[1] && relation.pose.part().is_some() && resolution >= ENOUGH_OUTSIDE_A_FRAME,
+                is_framed && is_as_near_the_camera && resolution >= ENOUGH_OUTSIDE_A_FRAME,
                 "it is the picture without surroundings",
             ),
             (is_sharp && relation.changes.grey[1], "it is in colour"),

@@ -17,6 +17,8 @@ use crate::model::Key;
 /// About how many comparisons at full size may come to nothing in one family, and the least and the most
 /// for each of its pictures. It keeps the work linear among thousands of frames from one camera.
 const FRUITLESS: (usize, usize, usize) = (512, 1, 24);
+/// How many spare files are tried as what a file was made from.
+const PARENTS: usize = 3;
 /// The most that are compared at once. The number grows while they prove to be copies. It does not
 /// depend on the number of threads, so neither does the outcome.
 const WAVE: usize = 64;
@@ -44,6 +46,10 @@ pub(super) fn obstacle(members: &Members, file: &File, keeper: &File) -> Option<
         }
         if [own, kept].iter().any(|contents| contents.coding == Coding::Raw) {
             return Some("a camera's raw file and a picture made from it both stay".into());
+        }
+        let is_written_alike = own.coding == kept.coding && file.size() == keeper.size();
+        if is_written_alike && own.has_capture_data() && kept.only_annotates(own) {
+            return Some("it may be the camera's own file, and the kept one a tagged copy".into());
         }
         if let Some(held) = own.beyond(kept) {
             return Some(format!("it holds {held} that the kept file lacks or has differently"));
@@ -112,7 +118,8 @@ impl<'a> Spares<'a> {
                 (is_open && self.root(other) != own)
                     .then(|| (self.sources[other].is_some(), distance.to_bits(), other))
             });
-        distances.sorted_unstable().map(|(.., other)| other).collect()
+        let (spare, standing): (Vec<_>, Vec<_>) = distances.sorted_unstable().partition(|alike| alike.0);
+        standing.into_iter().chain(spare.into_iter().take(PARENTS)).map(|(.., other)| other).collect()
     }
 
     fn compare_with_alike(&mut self, own: usize, progress: &Progress) -> Result<()> {

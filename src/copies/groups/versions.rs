@@ -26,7 +26,7 @@ const CONTENDERS: usize = 64;
 /// Through how many that prove unrelated to a keeper the links are still followed.
 const DETOURS: usize = 8;
 /// A picture may be an enlargement of one that has less than this share of its resolution.
-const SMALLER: f64 = 0.87;
+const SMALLER: f64 = 0.79;
 
 /// The relatives of a keeper, by position, with how it is related to each.
 type Gathered = BTreeMap<usize, Link>;

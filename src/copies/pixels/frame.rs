@@ -48,9 +48,8 @@ pub(super) fn has_plain_edge(canvas: &Canvas) -> bool {
     edge_colours(canvas).any(|(_, share)| share >= EDGE_SHARES.0)
 }
 
-/// The parts that may be the picture, the largest first: the box around all that is not ground, the
-/// largest block between blank lines, and the largest part that is mostly not ground.
-pub(super) fn inner_parts(canvas: &Canvas) -> Vec<Rect> {
+/// The colours that fill much of an edge, the plainest first.
+fn grounds(canvas: &Canvas) -> Vec<[u8; 3]> {
     let mut grounds: Vec<[u8; 3]> = Vec::new();
     let edges = edge_colours(canvas).filter(|edge| edge.1 >= EDGE_SHARES.1);
     for (colour, _) in edges.sorted_by(|a, b| b.1.total_cmp(&a.1)) {
@@ -58,6 +57,30 @@ pub(super) fn inner_parts(canvas: &Canvas) -> Vec<Rect> {
             grounds.push(colour);
         }
     }
+    grounds
+}
+
+/// Whether what lies around a part is mostly plain ground, as a frame is and the rest of a photo is not.
+pub(in crate::copies) fn surrounds(canvas: &Canvas, part: Rect) -> bool {
+    const MOSTLY: f32 = 0.55;
+    let (side, grounds) = (canvas.side() as usize, grounds(canvas));
+    let covers = |at: usize, start: f64, length: f64| {
+        (start * side as f64 - 1.0..(start + length) * side as f64).contains(&(at as f64))
+    };
+    let (mut around, mut plain) = (0.0, 0.0);
+    for (at, &pixel) in canvas.pixels().iter().enumerate() {
+        if !covers(at % side, part.x, part.width) || !covers(at / side, part.y, part.height) {
+            around += 1.0;
+            plain += f32::from(grounds.iter().any(|&ground| is_near(ground, pixel)));
+        }
+    }
+    plain >= MOSTLY * around
+}
+
+/// The parts that may be the picture, the largest first: the box around all that is not ground, the
+/// largest block between blank lines, and the largest part that is mostly not ground.
+pub(super) fn inner_parts(canvas: &Canvas) -> Vec<Rect> {
+    let grounds = grounds(canvas);
     let all = Weights::new(canvas, &grounds);
     // A dark picture's own edge can pass for a ground, so each of the plainest is also tried alone.
     let alone = grounds

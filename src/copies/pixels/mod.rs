@@ -14,6 +14,7 @@ mod text;
 mod thumbnail;
 
 pub(super) use changes::Changes;
+pub(super) use frame::surrounds;
 pub(super) use structure::{Finding, overlap};
 pub(super) use text::is_document;
 pub(super) use thumbnail::Thumbnail;

@@ -15,6 +15,8 @@ const WORST: (f32, f32) = (10.0, 0.8);
 const EXCESS: (f32, f32) = (0.25, 0.15);
 /// The most misfit of a JPEG without resizing, and of others. Sensor noise of a grey level or two leaves more.
 const MISFIT: (f32, f32) = (0.18, 0.3);
+/// A video codec drops fine detail. If it loses this much for what it adds, each unit of its step allows this misfit.
+const SMOOTHING: (f32, f32) = (1.15, 0.03);
 /// The most change of tone, in grey levels, and for each unit of a stated first step.
 const TONE: (f32, f32) = (0.9, 0.065);
 /// An estimated step is about this many times the first step of a JPEG with as much noise.
@@ -32,6 +34,8 @@ const PALETTE: f32 = 2.5;
 
 /// What later resizing and encoding add to an earlier JPEG's steps.
 const LATER_STEPS: f32 = 2.0;
+/// The most change of tone over two generations.
+const LATER_TONE: f32 = 1.5;
 
 /// A scatter below this shows that the other picture lies on this one's quantised values.
 const ON_LATTICE: f32 = 0.78;
@@ -50,6 +54,8 @@ const EXACT: f32 = 0.01;
 const GAINED_PER_LOST: (f32, f32) = (1.15, 1.45);
 /// A fit with less strain than this may yet be the right way round, so the other does not win by default.
 const NEARLY: f32 = 2.0;
+/// A fit with less strain than this leaves no room for detail of its own.
+const AMPLY: f32 = 0.4;
 
 /// How well one picture of a pair is explained as made from the other.
 pub(super) struct Fit<'a> {
@@ -102,6 +108,12 @@ impl<'a> Fit<'a> {
         Some(strain(target, &residual, true, tint) <= 1.0)
     }
 
+    /// Whether a search for a JPEG between is worth its cost: each generation loses detail and keeps the tones.
+    pub fn may_be_a_later_generation(&self) -> bool {
+        let Residual { gained, lost, tone, .. } = self.residual;
+        self.is_resized && lost > gained && tone <= LATER_TONE
+    }
+
     fn holds(&self) -> bool {
         self.strain <= 1.0
     }
@@ -117,6 +129,16 @@ impl<'a> Fit<'a> {
 
     fn is_plainly_better(&self, other: &Fit) -> bool {
         PLAINLY.0 * self.residual.misfit + PLAINLY.1 < other.residual.misfit
+    }
+
+    /// Whether this one adds nothing to a smaller one, and still shows the traces of that one's steps.
+    fn is_a_bare_enlargement_of(&self, other: &Fit) -> bool {
+        self.target.pixels() > other.target.pixels()
+            && self.is_quantised_from_it
+            && !other.is_quantised_from_it
+            && self.strain < AMPLY
+            && self.residual.gained < self.residual.lost
+            && self.residual.misfit < other.residual.misfit
     }
 
     /// Whether this one was made from the other, given that the other cannot have been made from it.
@@ -148,6 +170,7 @@ impl<'a> Fit<'a> {
             return shows_its_source(self, other);
         }
         match (self.target.steps, other.target.steps) {
+            (Some(_), _) if self.is_a_bare_enlargement_of(other) => true,
             (Some(_), _)
                 if self.is_resized && gains(self) < GAINED_PER_LOST.0 && gains(other) > GAINED_PER_LOST.1 =>
             {
@@ -180,17 +203,18 @@ fn strain(target: &Samples, residual: &Residual, is_resized: bool, tint: impl Fn
     let Residual { misfit, excess, worst, scatter, sharpness, tone, step, .. } = *residual;
     let is_stated = target.steps.is_some();
     let largest_step = ESTIMATED_STEPS.end * if target.coding == Coding::Palette { PALETTE } else { 1.0 };
+    let most_misfit = match target.coding {
+        Coding::Jpeg { .. } => MISFIT.0,
+        Coding::Lossy if residual.lost > SMOOTHING.0 * residual.gained => MISFIT.1 + SMOOTHING.1 * step,
+        _ => MISFIT.1,
+    };
     let shares = [
         worst / (WORST.0 + WORST.1 * step),
         excess / if is_resized && is_stated { EXCESS.1 } else { EXCESS.0 },
         tint(if target.coding == Coding::Lossy { step / ESTIMATED_PER_FIRST } else { step }),
         (sharpness - 1.0).abs() / SHARPNESS,
         tone / (TONE.0 + if is_stated { TONE.1 * step } else { 0.0 }),
-        if is_resized && is_stated {
-            0.0
-        } else {
-            misfit / if matches!(target.coding, Coding::Jpeg { .. }) { MISFIT.0 } else { MISFIT.1 }
-        },
+        if is_resized && is_stated { 0.0 } else { misfit / most_misfit },
         if is_resized { 0.0 } else { scatter.unwrap_or(0.0) / SCATTER },
         if is_stated { 0.0 } else { step / largest_step },
     ];
@@ -198,7 +222,10 @@ fn strain(target: &Samples, residual: &Residual, is_resized: bool, tint: impl Fn
 }
 
 /// Each fit has the picture at its own position for its target.
-pub(super) fn direction(fits: [Fit; 2]) -> Descent {
+pub(super) fn direction(fits: &[Fit; 2]) -> Descent {
+    for Fit { target, residual, strain, is_quantised_from_it, .. } in fits {
+        tracing::trace!(size = ?target.size(), strain, is_quantised_from_it, ?residual, "fit");
+    }
     let is_made_from_the_other = |target: usize| {
         let (own, other) = (&fits[target], &fits[1 - target]);
         let is_reduced = own.target.pixels() < other.target.pixels() && own.target.steps.is_some();

@@ -23,7 +23,8 @@ const LEAST_BLOCKS: usize = 6;
 const NEIGHBOURS: usize = 3;
 const GRIDS: usize = 3;
 
-pub(super) fn direction(both: [&Samples; 2], tint: &Tint) -> Descent {
+/// Only the `suspects` are tried as the copy.
+pub(super) fn direction(both: [&Samples; 2], tint: &Tint, suspects: [bool; 2]) -> Descent {
     let follows = |target: usize| {
         let holds = |size| {
             Fit::of_reduced(&both[target].reduced(size)?, both[1 - target], |step| tint.strain(target, step))
@@ -33,7 +34,7 @@ pub(super) fn direction(both: [&Samples; 2], tint: &Tint) -> Descent {
             .into_iter()
             .any(|size| holds(size) == Some(true))
     };
-    match [0, 1].map(follows) {
+    match [0, 1].map(|target| suspects[target] && follows(target)) {
         [false, true] => Descent::From(0),
         [true, false] => Descent::From(1),
         _ => Descent::Neither,
@@ -42,9 +43,11 @@ pub(super) fn direction(both: [&Samples; 2], tint: &Tint) -> Descent {
 
 /// The source on the target's pixels, with no more detail than the target has, and the width that holds it.
 fn band_limited(target: &Channel, source: &Channel) -> Option<(usize, Channel)> {
-    let largest = (target.width as f64 / source.width as f64).min(1.0);
+    let within_target = (source.width > target.width)
+        .then(|| source.scaled((target.width, target.height), FilterType::Lanczos3));
+    let source = within_target.as_ref().map_or(Some(source), Option::as_ref)?;
     let mut best: Option<(u64, usize, Channel)> = None;
-    for share in std::iter::successors(Some(largest), |share| Some(share * LADDER.0)).take(LADDER.1) {
+    for share in std::iter::successors(Some(1.0), |share| Some(share * LADDER.0)).take(LADDER.1) {
         let reduced = source.scaled(source.size_at(share), FilterType::Lanczos3)?;
         let restored = reduced.scaled((target.width, target.height), FilterType::CatmullRom)?;
         let error = restored.distance(target);

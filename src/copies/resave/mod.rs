@@ -115,9 +115,14 @@ fn of_other_pixels(both: [&Samples; 2]) -> Descent {
     }
     let may_be_encoded = |tint: &Tint| (0..2).any(|target| tint.strain(target, COARSEST_STEP) <= 1.0);
     let Some(tint) = Tint::new(both).filter(may_be_encoded) else { return Descent::Neither };
-    let fits = Fit::new(both, 0, &tint).zip(Fit::new(both, 1, &tint));
-    match fits.map_or(Descent::Neither, |(first, second)| fit::direction([first, second])) {
-        Descent::Neither => generations::direction(both, &tint),
+    let [Some(first), Some(second)] = [0, 1].map(|target| Fit::new(both, target, &tint)) else {
+        return Descent::Neither;
+    };
+    let fits = [first, second];
+    match fit::direction(&fits) {
+        Descent::Neither => {
+            generations::direction(both, &tint, fits.map(|fit| fit.may_be_a_later_generation()))
+        }
         descent => descent,
     }
 }

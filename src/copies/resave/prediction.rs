@@ -94,6 +94,10 @@ impl<'a> Prediction<'a> {
         KERNELS.into_iter().min_by_key(error)
     }
 
+    pub fn is_resized(&self) -> bool {
+        self.resized.is_some()
+    }
+
     pub fn corners(&self) -> impl Iterator<Item = Corner> + use<> {
         let ([left, top], (width, height)) = (self.target.origin, self.target.size());
         iproduct!((top..height as isize).step_by(BLOCK), (left..width as isize).step_by(BLOCK))

@@ -102,13 +102,13 @@ impl Preview {
         (distance <= most).then_some(distance)
     }
 
-    /// Whether the two have one size, one encoder and one exposure, as frames from a tripod do.
-    pub fn may_be_next_frame(&self, other: &Preview) -> bool {
+    pub fn has_the_exposure_of(&self, other: &Preview) -> bool {
         const STEADY: f32 = 1.5;
-        self.is_written_like(other) && self.srgb.has_the_means_of(&other.srgb, STEADY)
+        self.srgb.has_the_means_of(&other.srgb, STEADY)
     }
 
-    fn is_written_like(&self, other: &Preview) -> bool {
+    /// Whether the two have one size and one encoder, as frames from one camera do.
+    pub fn is_written_like(&self, other: &Preview) -> bool {
         (self.size, &self.coding, self.facts) == (other.size, &other.coding, other.facts)
     }
 

@@ -75,6 +75,8 @@ impl Residual {
         let resampling = (RESAMPLING.0 * mismatch, RESAMPLING.1 * mismatch);
         let (mut sums, mut worst, mut blocks, mut tones) =
             (Sums::<f64>::default(), 0.0_f32, 0.0, [[(0.0, 0.0); 3]; 2]);
+        // Resizing rounds to whole levels, even for a lossless file.
+        let least_error = if prediction.is_resized() { 0.5 } else { 0.0 };
         let frequencies: Coefficients = from_fn(|y| from_fn(|x| (x + y) as f32));
         vectorised(
             Cpu::best(),
@@ -111,8 +113,11 @@ impl Residual {
                             let is_coded = (step >= COARSE_STEP) & (own.abs() > step / 2.0) & !is_first;
                             let is_strong = (predicted.abs() > 2.0 * step + COARSE_STEP) & (frequency >= 2.0);
                             block.excess[x] += (error - quantisation - allowance - extra).max(0.0).powi(2);
-                            block.misfit[x] +=
-                                if is_first { 0.0 } else { (error - step / 2.0 - clipping).max(0.0).powi(2) };
+                            block.misfit[x] += if is_first {
+                                0.0
+                            } else {
+                                (error - (step / 2.0).max(least_error) - clipping).max(0.0).powi(2)
+                            };
                             block.scatter[x] += if is_coded { (error / step).min(1.0).powi(2) } else { 0.0 };
                             block.coded[x] += if is_coded { 1.0 } else { 0.0 };
                             block.gained[x] += growth.max(0.0).powi(2);

@@ -202,7 +202,7 @@ impl Samples {
     /// Whether it has next to no detail that this share of its resolution could not hold.
     pub fn is_enlarged_from(&self, share: f64) -> bool {
         /// What is lost at that resolution, over what is lost at half of it, is less than this in an enlargement.
-        const ENLARGED: f64 = 0.2;
+        const ENLARGED: f64 = 0.1;
         let lost = |share: f64| {
             let back = self
                 .luma

@@ -83,6 +83,7 @@ impl Tint {
         tint.cast = (sums[0].abs().max(sums[1].abs()) / count) as f32;
         tint.regrade = (along.hypot(across) / (energy * count).sqrt()) as f32;
         tint.colourfulness = (energy / count).sqrt() as f32;
+        tracing::trace!(?tint);
         Some(tint)
     }
 

@@ -136,6 +136,12 @@ impl Contents {
         lacking.map(|(topic, _)| topic.phrase())
     }
 
+    /// Whether it holds more than `other`, and only what a person adds to a file later.
+    pub fn only_annotates(&self, other: &Contents) -> bool {
+        let mut more = self.facts.iter().filter(|fact| other.facts.binary_search(fact).is_err()).peekable();
+        more.peek().is_some() && more.all(|(topic, _)| matches!(topic, Topic::Notes | Topic::Edits))
+    }
+
     /// Names a circumstance of the shot that both state, and that differs.
     pub fn other_shot(&self, other: &Contents) -> Option<&'static str> {
         self.shot.difference(&other.shot)

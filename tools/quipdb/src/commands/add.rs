@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use quipdb::{Database, Key, read_path_list};
 
 use crate::Status;
@@ -48,9 +48,26 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         // A list from `find` has dangling links, and files that have gone since.
         let (present, missing): (Vec<_>, Vec<_>) =
             listed.into_iter().map(tidied).partition(|path| path.exists());
-        missing.iter().for_each(|path| say(format_args!("{}: skipped: it is not there", Key::from(&**path))));
-        ensure!(missing.is_empty() || !present.is_empty(), "none of the paths in {list:?} exists");
+        ensure!(
+            missing.is_empty() || !present.is_empty(),
+            "none of the paths in {list:?} exists; it must list paths, and not be a picture itself"
+        );
+        let remedy = if args.prune {
+            "; --prune looks only inside folders, and `quipdb remove` forgets a file"
+        } else {
+            ""
+        };
+        for path in missing {
+            say(format_args!("{}: skipped: it is not there{remedy}", Key::from(path)));
+        }
         paths.extend(present);
+    }
+    if let Some(missing) =
+        paths.iter().find(|path| args.prune && path.try_exists().is_ok_and(|exists| !exists))
+    {
+        bail!(
+            "{missing:?} is not there, as on a drive that is away; `quipdb remove --prefix` forgets its records"
+        );
     }
     let options = args.reading.options().prune(args.prune).force(args.force).retry(args.retry);
     options.check(&paths)?;

@@ -1,9 +1,9 @@
 //! `quipdb import`.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use quipdb::{FeatureSpec, Import, KeyList, Rows};
 
 use crate::Status;
@@ -27,6 +27,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
+    ensure!(
+        args.array != Path::new("-") && args.keys.as_deref() != Some(Path::new("-")),
+        "import reads files, so that it can check all before it changes anything; save standard input first"
+    );
     let import = Import::new(Rows::open(&args.array)?).feature(args.feature);
     let import = args.keys.map(KeyList::open).transpose()?.into_iter().fold(import, Import::keys);
     let import = args.range.into_iter().fold(import, Import::range);

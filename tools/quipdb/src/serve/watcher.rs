@@ -79,9 +79,7 @@ fn keep_watching(
         }
         let kind = Some(mem::discriminant(&cause));
         if mem::replace(&mut said, kind) != kind {
-            messages::say(format_args!(
-                "indexing has halted, and will be tried again; searches go on: {cause}"
-            ));
+            messages::say(format_args!("indexing has halted, and will be tried again: {cause}"));
         }
         activity.halt_ingest(cause.to_string());
         let until = Instant::now() + rest;
