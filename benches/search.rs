@@ -6,7 +6,7 @@
 
 mod support;
 
-use quipdb::{Descriptor, Prefix, Query, Schema, Snapshot};
+use quipdb::{Descriptor, Prefix, Query, Schema, Snapshot, frontend};
 use serde_json::json;
 use support::{Colour, colour, descriptors, row, schema, seconds, time};
 
@@ -111,7 +111,8 @@ fn main() {
     for &(name, settings) in QUERIES.iter().filter(|(name, _)| wanted(name)) {
         let settings = || settings.split(' ').map(|setting| setting.split_once('=').unwrap_or((setting, "")));
         let query = |position| {
-            settings().try_fold(example(name, position), |query, (name, value)| query.set(name, value))
+            settings()
+                .try_fold(example(name, position), |query, (name, value)| frontend::set(query, name, value))
         };
         let queries: Vec<_> = (0..unseen.len()).map(|position| query(position).unwrap()).collect();
         // Not every query suits every set, as paint does not an embedding.
@@ -119,7 +120,7 @@ fn main() {
             let (seconds, count) = time(&queries, budget, |query| snapshot.search(query).unwrap());
             let sample = &queries[..count.min(100)];
             let explained: Vec<_> = sample.iter().map(|query| snapshot.explain(query).unwrap().1).collect();
-            let mean = |of: &dyn Fn(&quipdb::Explanation) -> f64| {
+            let mean = |of: &dyn Fn(&quipdb::report::Explanation) -> f64| {
                 explained.iter().map(of).sum::<f64>() / sample.len() as f64
             };
             let left = [0, 1, 2, 3]

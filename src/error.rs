@@ -10,17 +10,39 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// An argument, a query or an input file is wrong. Nothing has changed.
+    /// An argument or a query is wrong. Nothing has changed.
     #[error("{0}")]
     Invalid(String),
+    /// An array, a list of keys or a plan is not well formed. Mend it, or write it again.
+    #[error("{0}")]
+    Malformed(String),
+    /// The database's schema does not serve for this. Use or create a database with another.
+    #[error("{0}")]
+    Schema(String),
+    /// Another record has the key. Nothing has changed.
+    #[error("{0}")]
+    KeyTaken(String),
+    /// A record's file is gone or is no longer what was indexed. Add its folder again.
+    #[error("{0}")]
+    Stale(String),
     /// A query names a key that the database lacks.
     #[error("no record has the key {0}")]
     UnknownKey(String),
-    /// A picture is damaged, too large, or not a picture.
+    /// A picture is damaged, is past a fixed limit, or is not a picture.
     #[error("{0}")]
     Unreadable(String),
-    /// A picture is in a format that this build cannot read.
-    #[error("{0}")]
+    /// A picture has more pixels than the caller allows. Raise the limit to read it.
+    #[error("too large: {width} x {height} is over the limit of {max_megapixels} megapixels")]
+    TooManyPixels {
+        /// Its width.
+        width: u32,
+        /// Its height.
+        height: u32,
+        /// The limit.
+        max_megapixels: u32,
+    },
+    /// A picture is in this format, which this build cannot read.
+    #[error("format not supported: {0}")]
     Unsupported(String),
     /// Nothing has been created at this path.
     #[error("there is no database at {0:?}")]
@@ -63,6 +85,7 @@ pub enum Error {
         /// The file or folder concerned.
         path: PathBuf,
         /// The system's error.
+        #[source]
         cause: io::Error,
     },
 }
@@ -73,18 +96,24 @@ impl Error {
         move |cause| Error::Io { path: path.to_owned(), cause }
     }
 
+    /// The message, for a caller that names the file itself.
+    pub(crate) fn without_path(&self) -> String {
+        if let Error::Io { cause, .. } = self { cause.to_string() } else { self.to_string() }
+    }
+
     #[cold]
     pub(crate) fn damaged(path: &Path, problem: impl fmt::Display) -> Error {
         Error::Damaged { path: path.to_owned(), problem: problem.to_string() }
     }
 }
 
-/// An [`Error::Invalid`] with a formatted message.
+/// An error of this variant, or else an [`Error::Invalid`], with a formatted message.
 macro_rules! invalid {
+    ($variant:ident: $($message:tt)+) => { $crate::error::Error::$variant(format!($($message)+)) };
     ($($message:tt)+) => { $crate::error::Error::Invalid(format!($($message)+)) };
 }
 
-/// Returns an [`Error::Invalid`] unless the condition holds.
+/// Returns such an error unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
         let holds: bool = $condition;

@@ -19,33 +19,65 @@
 //! ```
 //!
 //! [`Database`] writes, and [`Snapshot`] reads from any process. [`Query`] lists what can be asked.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | None | Descriptors in, and matches out |
+//! | `pictures` | [`Picture`] and the built-in features; `avif`, `heic` and `jxl` each add a format |
+//! | `folders` | [`Database::add`] and [`Database::watch`] |
+//! | `copies` | [`copies`], crops and cleaning |
+//! | `npy` | [`npy`]: arrays in and out |
+//!
+//! All are on by default.
 
-mod copies;
+// The lower layers keep what only an optional one uses.
+#![cfg_attr(
+    not(all(feature = "copies", feature = "folders", feature = "npy")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
+
+#[cfg(feature = "copies")]
+pub mod copies;
 mod database;
+#[cfg(feature = "pictures")]
 mod describe;
 mod error;
+#[doc(hidden)]
+pub mod frontend;
+#[cfg(feature = "folders")]
 mod ingest;
 mod kernel;
 mod model;
+#[cfg(feature = "npy")]
+pub mod npy;
+mod paths;
 mod search;
 mod store;
 mod tree;
 
-pub use copies::clean::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, CleanedFile};
-pub use copies::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group};
+#[cfg(feature = "copies")]
+pub use copies::DuplicateOptions;
+#[cfg(feature = "testing")]
 #[doc(hidden)]
 pub use database::testing;
-pub use database::{
-    Database, Fault, LineStats, NodeStats, Options, Salvage, Snapshot, Stats, salvage, verify,
-};
+pub use database::{Database, Options, Snapshot, salvage, verify};
+#[cfg(feature = "pictures")]
 pub use describe::{Canvas, Describer, Feature, Picture};
 pub use error::{Error, Result};
-pub use ingest::{AddOptions, Event, Import, KeyList, Problem, Reading, Rows, find_pictures, read_path_list};
+#[cfg(feature = "folders")]
+pub use ingest::{AddOptions, Reading};
 pub use model::{
-    Colour, Component, Descriptor, Entry, Failure, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix,
-    Record, Rect, Sameness, Schema, Symmetry, Tally, Transform,
+    Colour, Component, Descriptor, Entry, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix, Record,
+    Rect, Schema, Symmetry, Tally, Transform,
 };
-pub use search::{Explanation, Plan, Query, Stage};
+pub use search::{Plan, Query};
+
+/// What calls tell of their work and of a database.
+pub mod report {
+    pub use crate::database::{Fault, LineStats, NodeStats, Salvage, Stats};
+    pub use crate::model::{Event, Failure, Phase, Problem};
+    pub use crate::search::{Explanation, Stage};
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -1,9 +1,11 @@
 //! A colour as brightness and colour differences, which edits change apart from one another.
 
+use crate::describe::formulas::LUMA_SHARES;
+
 /// The brightness that a grey copy keeps.
 #[inline]
 pub(super) fn luma([red, green, blue]: [f32; 3]) -> f32 {
-    0.299 * red + 0.587 * green + 0.114 * blue
+    LUMA_SHARES[0] * red + LUMA_SHARES[1] * green + LUMA_SHARES[2] * blue
 }
 
 /// How far red and blue are from the brightness.

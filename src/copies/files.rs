@@ -33,11 +33,13 @@ impl Loader {
     /// Reads a record's picture just now. `None` if it has none that can be reached.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if its file is gone or has changed, and [`Error::Io`] if it cannot be read.
+    /// [`Error::Stale`] if its file is gone or has changed, and [`Error::Io`] if it cannot be read.
     pub(super) fn open(&self, record: &Record) -> Result<Option<Picture>> {
         if record.file.is_some() {
             return match Picture::of_record(record) {
-                Err(Error::Io { cause, .. }) if is_absence(&cause) => Err(invalid!("its file is gone")),
+                Err(Error::Io { cause, .. }) if is_absence(&cause) => {
+                    Err(invalid!(Stale: "its file is gone"))
+                }
                 opened => opened.map(Some),
             };
         }
@@ -91,11 +93,11 @@ pub(super) fn locate(
 ) -> Result<Location> {
     let path = record.key.to_path();
     let failure = |cause: io::Error| {
-        if is_absence(&cause) { invalid!("its file is gone") } else { Error::at(&path)(cause) }
+        if is_absence(&cause) { invalid!(Stale: "its file is gone") } else { Error::at(&path)(cause) }
     };
     require!(
         fs::canonicalize(&path).map_err(failure)? == path,
-        "its path now passes through a symbolic link"
+        Stale: "its path now passes through a symbolic link"
     );
     for step in path.ancestors() {
         let is_spelt_so = match is_listed(step) {
@@ -103,7 +105,7 @@ pub(super) fn locate(
             Err(cause) if cause.kind() == ErrorKind::PermissionDenied && step != path => true,
             listed => listed.map_err(failure)?,
         };
-        require!(is_spelt_so, "the drive now spells {} differently", Key::from(step));
+        require!(is_spelt_so, Stale: "the drive now spells {} differently", Key::from(step));
     }
     let inode = |path: &std::path::Path| {
         let FileStamp { device, inode, .. } = FileStamp::of(&fs::metadata(path).map_err(failure)?);

@@ -1,10 +1,11 @@
-//! Copies, duplicate groups and crops. Unlike the rest of a search, these are heuristics.
-//!
-//! Two questions are asked apart. "Are these one picture?" wants recall: descriptors give `candidates`,
-//! and small renderings settle them (`pixels`). "May this file go?" wants certainty: the pictures are
-//! compared at full size (`resave`), and then all else that the files hold. `relation` joins the two,
-//! and `query`, `upload` and `groups` apply it. `crop` finds where one picture lies in another, and
-//! `clean` moves spare files away.
+//! What [`Snapshot::duplicates`](crate::Snapshot::duplicates) returns, and what
+//! [`Database::clean`](crate::Database::clean) takes. Unlike the rest of a search, these are heuristics.
+
+// Two questions are asked apart. "Are these one picture?" wants recall: descriptors give `candidates`,
+// and small renderings settle them (`pixels`). "May this file go?" wants certainty: the pictures are
+// compared at full size (`resave`), and then all else that the files hold. `relation` joins the two,
+// and `query`, `upload` and `groups` apply it. `crop` finds where one picture lies in another, and
+// `clean` moves spare files away.
 
 mod candidates;
 pub(crate) mod clean;
@@ -13,6 +14,7 @@ mod crop;
 pub(crate) mod distinct;
 mod files;
 mod groups;
+mod kernel;
 mod pixels;
 mod pose;
 mod query;
@@ -21,9 +23,12 @@ mod resave;
 mod subject;
 mod upload;
 
+pub use clean::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, CleanedFile};
 pub(crate) use crop::least_crop;
 pub(crate) use files::Loader;
 pub(crate) use groups::duplicates;
-pub use groups::{Duplicate, DuplicateEvent, DuplicateOptions, DuplicateStage, Group};
+pub use groups::{Duplicate, DuplicateOptions, Group};
 pub(crate) use query::search;
 pub(crate) use upload::Upload;
+
+pub use crate::model::Sameness;

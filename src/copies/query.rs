@@ -34,7 +34,7 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
     );
     let limit = settings.limit()?;
     require!(matches!(plan, Plan::Auto | Plan::Scan), "crop and copies take only the plans auto and scan");
-    let proceed = || query.proceed();
+    let proceed = || query.callbacks.proceed();
     proceed()?;
     let collection = Collection::new(source, &settings.prefixes)?;
     let transforms: Vec<_> = if copies { Transform::ALL.into() } else { settings.transforms().collect() };

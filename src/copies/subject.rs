@@ -46,7 +46,7 @@ pub(super) enum Evidence {
         relation: Relation,
         sameness: Sameness,
         picture: Picture,
-        decoded: Decoded,
+        decoded: Box<Decoded>,
     },
 }
 
@@ -129,7 +129,7 @@ impl Subject {
         let rows = if collection.has_shape {
             self.nearest_in_colour(collection)?
         } else {
-            collection.rows().collect()
+            collection.eligible.rows().collect()
         };
         for row in rows {
             let guesses = own.guesses(&collection.sketch(row)?, &self.transforms);
@@ -273,6 +273,6 @@ impl Subject {
             && own_summary.preview.distance(&summary.preview).is_some()
             && descent()? != Descent::Neither;
         let sameness = if is_resaved { Sameness::Similar } else { relation.explain(contents).0 };
-        Ok(Some(Evidence::Pixels { relation, sameness, picture, decoded }))
+        Ok(Some(Evidence::Pixels { relation, sameness, picture, decoded: decoded.into() }))
     }
 }

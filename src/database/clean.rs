@@ -20,8 +20,9 @@ use crate::copies::clean::journal::{Frame, Log, Move, Run, read_runs, write_runs
 use crate::copies::clean::plan::PlannedFile;
 use crate::copies::clean::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, CleanedFile, Verdict};
 use crate::copies::distinct::{Distinct, Pair, pair};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::{Entry, Key, Record};
+use crate::model::{Phase, proceed};
 
 /// The files that share one sync of the log and one commit.
 const BATCH_FILES: usize = 256;
@@ -40,8 +41,8 @@ impl Database {
     /// on a run that did not end, and [`Database::undo_clean`] reverses both parts.
     ///
     /// # Errors
-    /// [`Error::Invalid`], before any change, if the folder is indexed. [`Error::Interrupted`],
-    /// [`Error::Damaged`], and [`Error::Io`] if the database's folder cannot be written.
+    /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the folder is indexed. [`Error::Interrupted`](crate::Error::Interrupted),
+    /// [`Error::Damaged`](crate::Error::Damaged), and [`Error::Io`](crate::Error::Io) if the database's folder cannot be written.
     pub fn clean(&self, plan: &CleanPlan, options: &CleanOptions) -> Result<CleanReport> {
         let _alone = CLEANING.lock();
         let folder = options.to.as_ref().map(|to| check_destination(to, &self.snapshot().view, self.path()));
@@ -68,7 +69,9 @@ impl Database {
             promised: HashMap::new(),
         };
         let (mut files, reached) = (Vec::new(), AtomicUsize::new(0));
-        let advance = || options.report(reached.fetch_add(1, Ordering::Relaxed), copies.len());
+        let advance = || {
+            options.callbacks.tell(Phase::Cleaning.at(reached.fetch_add(1, Ordering::Relaxed), copies.len()))
+        };
         for batch in copies.chunks(BATCH_FILES) {
             files.extend(cleaning.batch(batch, &advance)?);
         }
@@ -84,7 +87,7 @@ impl Database {
     /// trash cannot be read, so this restores the records of files that were put back by hand.
     ///
     /// # Errors
-    /// [`Error::Damaged`], and [`Error::Io`] if the database's folder cannot be written.
+    /// [`Error::Damaged`](crate::Error::Damaged), and [`Error::Io`](crate::Error::Io) if the database's folder cannot be written.
     pub fn undo_clean(&self) -> Result<CleanReport> {
         self.undo_clean_until(|| false)
     }
@@ -92,7 +95,7 @@ impl Database {
     /// As [`Database::undo_clean`], but gives up between two commits once `stop` returns true.
     ///
     /// # Errors
-    /// As [`Database::undo_clean`], and [`Error::Interrupted`].
+    /// As [`Database::undo_clean`], and [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn undo_clean_until(&self, stop: impl Fn() -> bool) -> Result<CleanReport> {
         let _alone = CLEANING.lock();
         self.open_log()?.finish()?;
@@ -105,9 +108,7 @@ impl Database {
         }
         let (restorer, mut files, mut left) = (Restorer::default(), Vec::new(), Run::default());
         for batch in moves.chunks(BATCH_FILES) {
-            if stop() {
-                return Err(Error::Interrupted);
-            }
+            proceed(&stop)?;
             batch.iter().try_for_each(|step| step.entry().check(self.schema()))?;
             for (step, verdict) in batch.iter().zip(restorer.put_back(batch)) {
                 files.push(match verdict {

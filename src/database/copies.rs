@@ -3,11 +3,21 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{Database, Snapshot};
+use super::{Database, Options, Snapshot};
 use crate::copies::{self, DuplicateOptions, Group, Loader, Upload};
 use crate::describe::Picture;
 use crate::error::{Result, require};
 use crate::model::{Key, Match};
+
+impl Options {
+    /// As [`Snapshot::with_loader`](crate::Snapshot::with_loader), for [`Database::insert_unless_copy`] and every snapshot.
+    pub fn loader(
+        self,
+        load: impl Fn(&Key) -> io::Result<Option<Vec<u8>>> + Send + Sync + 'static,
+    ) -> Options {
+        Options { loader: Loader::new(load), ..self }
+    }
+}
 
 impl Snapshot {
     /// The groups of related pictures, in the order of their keepers' keys. Finding them is a heuristic,
@@ -17,7 +27,8 @@ impl Snapshot {
     /// missing, has changed or cannot be read is in no group, and the observer is told.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the schema lacks `colour` or the options do not go together,
+    /// [`Error::Schema`](crate::Error::Schema) if it lacks `colour`, [`Error::Invalid`](crate::Error::Invalid) if the
+    /// options do not go together,
     /// [`Error::Interrupted`](crate::Error::Interrupted) and [`Error::Damaged`](crate::Error::Damaged).
     pub fn duplicates(&self, options: &DuplicateOptions) -> Result<Vec<Group>> {
         copies::duplicates(self.source(), &self.loader, self.path(), options)
@@ -27,7 +38,7 @@ impl Snapshot {
     /// to find it here. Each further level of the schema halves it.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the schema can find no crop.
+    /// [`Error::Schema`](crate::Error::Schema) if the schema can find no crop.
     pub fn least_crop(&self) -> Result<f64> {
         copies::least_crop(self.source())
     }
@@ -51,11 +62,12 @@ impl Database {
     ///
     /// Of several threads that bring one picture, one inserts it. No picture is read while other writes
     /// wait. What is inserted has no file, so later uploads meet it by its descriptor, and the match is
-    /// [`Sameness::Unverified`](crate::Sameness::Unverified), unless there is an [`Options::loader`](crate::Options::loader).
+    /// [`Sameness::Unverified`](crate::copies::Sameness::Unverified), unless there is an [`Options::loader`](crate::Options::loader).
     ///
     /// # Errors
-    /// As [`Database::insert_picture`]. [`Error::Invalid`](crate::Error::Invalid) if another picture has
-    /// this key or the schema lacks `colour`, and [`Error::Io`](crate::Error::Io) if the loader fails.
+    /// As [`Database::insert_picture`]. [`Error::KeyTaken`](crate::Error::KeyTaken) if another picture has
+    /// this key, [`Error::Schema`](crate::Error::Schema) if the schema lacks `colour`,
+    /// and [`Error::Io`](crate::Error::Io) if the loader fails.
     pub fn insert_unless_copy(
         &self,
         key: impl Into<Key>,
@@ -90,7 +102,7 @@ impl Database {
                 if unsettled.is_empty() {
                     require!(
                         !draft.contains(key.as_bytes())?,
-                        "another picture has the key {key}; choose a new key, or replace it with insert"
+                        KeyTaken: "another picture has the key {key}; choose a new key, or replace it with insert"
                     );
                     draft.put(entry.clone());
                     upload.digest().into_iter().for_each(|digest| draft.digests.insert(key.clone(), digest));

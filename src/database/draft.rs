@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use quick_cache::UnitWeighter;
-use quick_cache::unsync::Cache;
+#[cfg(feature = "copies")]
+use quick_cache::{UnitWeighter, unsync::Cache};
 
 use super::Snapshot;
 use crate::error::Result;
@@ -24,13 +24,20 @@ pub(crate) struct Draft {
     /// How many times a commit has taken the pending changes.
     pub(super) taken: u64,
     /// The digests of the latest pictures that `insert_unless_copy` inserted. Records have no place for them.
+    #[cfg(feature = "copies")]
     pub(super) digests: Cache<Key, [u8; 16]>,
 }
 
 impl Draft {
     pub(super) fn new(committed: Snapshot) -> Draft {
-        let digests = Cache::with_weighter(0, DIGESTS, UnitWeighter);
-        Draft { committed, committing: Arc::default(), pending: Changes::default(), taken: 0, digests }
+        Draft {
+            committed,
+            committing: Arc::default(),
+            pending: Changes::default(),
+            taken: 0,
+            #[cfg(feature = "copies")]
+            digests: Cache::with_weighter(0, DIGESTS, UnitWeighter),
+        }
     }
 
     /// What has become of a key since the last commit, if anything.
@@ -43,8 +50,7 @@ impl Draft {
     }
 
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
-        self.change(key)
-            .map_or_else(|| Ok(self.committed.view.find(key)?.is_some()), |entry| Ok(entry.is_some()))
+        self.change(key).map_or_else(|| self.committed.contains(key), |entry| Ok(entry.is_some()))
     }
 
     /// The keys under a prefix that have a record.
@@ -76,11 +82,13 @@ impl Draft {
 
     /// `entry` has passed [`Entry::check`].
     pub fn put(&mut self, entry: Entry) {
+        #[cfg(feature = "copies")]
         self.digests.remove(&entry.record.key);
         self.pending.entries.insert(entry.record.key.clone(), Some(entry));
     }
 
     pub fn delete(&mut self, key: Key) {
+        #[cfg(feature = "copies")]
         self.digests.remove(&key);
         self.pending.entries.insert(key, None);
     }

@@ -1,73 +1,13 @@
 //! The maintenance jobs. Each works on a snapshot while commits go on, then publishes under the lock.
 
-use std::ops::Range;
-
-use parking_lot::MutexGuard;
 use roaring::RoaringBitmap;
 
 use super::Snapshot;
-use super::shared::{Publisher, Shared};
+use super::merge::{mergeable, recheck};
+use super::shared::{Reserved, Shared};
 use crate::error::Result;
-use crate::store::{Changes, Manifest, Part, Row, View, merge_segments, reorder, write_changes};
+use crate::store::{Changes, Manifest, Row, View, merge_segments, reorder, write_changes};
 use crate::tree::{self, Job};
-
-/// The fewest segments that are worth merging.
-const MERGE_WIDTH: usize = 8;
-/// A merge of up to this many bytes takes about as long as a commit, so the commit does it.
-const SMALL_MERGE_BYTES: u64 = 1 << 20;
-
-/// The longest stretch at the end whose first segment is no larger than the rest together. Each
-/// merge thus doubles a row's segment, and the sizes of those that stay fall by half or more.
-pub(super) fn mergeable(view: &View, first: usize, most_bytes: u64) -> Option<Range<usize>> {
-    let segments = &view.manifest.segments;
-    let (mut rest, mut start) = (0, None);
-    for (position, segment) in segments.iter().enumerate().skip(first).rev() {
-        if rest + segment.file.len > most_bytes {
-            break;
-        }
-        if segment.file.len <= rest && segments.len() - position >= MERGE_WIDTH {
-            start = Some(position);
-        }
-        rest += segment.file.len;
-    }
-    Some(start?..segments.len())
-}
-
-pub(super) fn merge_small(shared: &Shared, publisher: &MutexGuard<Publisher>) -> Result<()> {
-    let view = shared.snapshot().view;
-    let Some(positions) = mergeable(&view, publisher.reserved, SMALL_MERGE_BYTES) else { return Ok(()) };
-    let number = Reserved::new(shared);
-    let mut manifest = view.manifest.clone();
-    recheck(&view.parts[positions.clone()]);
-    let merged = merge_segments(&shared.disk, number.0, &view, positions.clone(), &|| Ok(()))?;
-    manifest.segments.splice(positions, [merged]);
-    shared.publish(publisher, manifest)
-}
-
-/// A page may have gone bad since it was checked, perhaps months ago, and copying it unchecked would
-/// give the damage a good checksum.
-fn recheck(parts: &[Part]) {
-    parts.iter().for_each(|part| part.segment.file().forget_checks());
-}
-
-/// A file number whose files are deleted at the end, unless the manifest has come to name them.
-struct Reserved<'a>(u64, &'a Shared);
-
-impl<'a> Reserved<'a> {
-    fn new(shared: &'a Shared) -> Reserved<'a> {
-        Reserved(shared.disk.take_number(), shared)
-    }
-}
-
-impl Drop for Reserved<'_> {
-    fn drop(&mut self) {
-        // After a panic, the manifest on disk may be ahead of the snapshot.
-        let is_named = self.1.snapshot().view.manifest.files().any(|file| file.number == self.0);
-        if !is_named && !std::thread::panicking() {
-            self.1.disk.discard(self.0);
-        }
-    }
-}
 
 /// One running job. Only one exists at a time.
 pub(super) struct Work<'a> {
@@ -127,7 +67,7 @@ impl<'a> Work<'a> {
                 manifest.tree = Some(entry);
                 Ok(())
             }),
-            Err(error) => old.blame(error),
+            Err(error) => old.mark_corrupt(error),
         }
     }
 

@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::jobs::{Work, mergeable};
+use super::jobs::Work;
+use super::merge::mergeable;
 use super::shared::Shared;
 use super::{Options, Snapshot};
 use crate::error::{Error, Result};
-use crate::tree;
+use crate::{model, tree};
 
 /// The share of rows on no line at which they are inserted.
 const INSERT_SHARE: f64 = 0.02;
@@ -148,7 +149,7 @@ impl Maintenance {
             return Ok(());
         };
         self.sled_damaged.store(tree::check_files(&folder, &checkpoint).is_err(), Ordering::Relaxed);
-        checkpoint.file().check_all().or_else(|error| checkpoint.blame(error))
+        checkpoint.file().check_all().or_else(|error| checkpoint.mark_corrupt(error))
     }
 
     /// Runs whatever is due, and returns the first failure once the other tasks are done. It takes
@@ -197,7 +198,7 @@ impl Maintenance {
     }
 
     fn work(self: Arc<Self>) {
-        let proceed = unless(|| self.stopping.load(Ordering::Relaxed));
+        let proceed = || model::proceed(|| self.stopping.load(Ordering::Relaxed));
         loop {
             let mut task = None;
             let choose = || {
@@ -243,11 +244,6 @@ impl Maintenance {
             tracing::error!("the maintenance thread panicked");
         }
     }
-}
-
-/// What a job asks before it goes on.
-pub(super) fn unless(stop: impl Fn() -> bool + Sync) -> impl Fn() -> Result<()> + Sync {
-    move || if stop() { Err(Error::Interrupted) } else { Ok(()) }
 }
 
 /// Keeps background maintenance off, as during a bulk load that would outdate its work at once.

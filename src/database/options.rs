@@ -1,14 +1,16 @@
 //! How a database is opened.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use super::Database;
+#[cfg(feature = "copies")]
 use crate::copies::Loader;
+#[cfg(feature = "pictures")]
 use crate::describe::Feature;
 use crate::error::Result;
-use crate::model::{Key, Schema};
+use crate::model::Schema;
 use crate::store::{FileSystem, RealFileSystem};
 
 /// Settings for opening a [`Database`]. By default a missing one is created with the default schema.
@@ -18,7 +20,9 @@ pub struct Options {
     pub(super) schema: Option<Schema>,
     pub(super) create: bool,
     pub(super) background: bool,
+    #[cfg(feature = "pictures")]
     pub(super) features: Vec<Arc<dyn Feature>>,
+    #[cfg(feature = "copies")]
     pub(super) loader: Loader,
     pub(super) fs: Arc<dyn FileSystem>,
     /// Fewer rows than this are scanned so quickly that they are not worth a tree's upkeep.
@@ -32,7 +36,9 @@ impl Default for Options {
             schema: None,
             create: true,
             background: true,
+            #[cfg(feature = "pictures")]
             features: Vec::new(),
+            #[cfg(feature = "copies")]
             loader: Loader::default(),
             fs,
             least_rows: 1024,
@@ -62,24 +68,10 @@ impl Options {
         Options { background, ..self }
     }
 
-    /// Computes one of the schema's features from pictures with the caller's own code.
-    pub fn feature(mut self, feature: Arc<dyn Feature>) -> Options {
-        self.features.push(feature);
-        self
-    }
-
-    /// As [`Snapshot::with_loader`](crate::Snapshot::with_loader), for [`Database::insert_unless_copy`] and every snapshot.
-    pub fn loader(
-        self,
-        load: impl Fn(&Key) -> io::Result<Option<Vec<u8>>> + Send + Sync + 'static,
-    ) -> Options {
-        Options { loader: Loader::new(load), ..self }
-    }
-
     /// Opens the database for writing.
     ///
     /// # Errors
-    /// As [`Database::open`], and [`Error::Invalid`](crate::Error::Invalid) if it has another schema.
+    /// As [`Database::open`], and [`Error::Schema`](crate::Error::Schema) if it has another schema.
     pub fn open(self, path: impl AsRef<Path>) -> Result<Database> {
         Database::open_with(path.as_ref(), self)
     }

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
-use super::{Draft, Options, Snapshot, jobs};
+use super::merge::{mergeable, recheck};
+use super::{Draft, Options, Snapshot};
 use crate::error::{Error, Result, require};
 use crate::model::Key;
-use crate::store::{Changes, Disk, Folder, Manifest, View, write_changes};
+use crate::store::{Changes, Disk, Folder, Manifest, View, merge_segments, write_changes};
+
+/// A merge of up to this many bytes takes about as long as a commit, so the commit does it.
+const SMALL_MERGE_BYTES: u64 = 1 << 20;
 
 /// The right to replace the manifest.
 #[derive(Debug, Default)]
@@ -41,12 +45,14 @@ impl Shared {
         let wanted = options.schema.as_ref().unwrap_or(&manifest.schema);
         require!(
             *wanted == manifest.schema,
-            "the database at {:?} has the schema {}, not {wanted}",
+            Schema: "the database at {:?} has the schema {}, not {wanted}",
             folder.path(),
             manifest.schema
         );
         let (snapshot, _) = Snapshot::at(&Arc::new(folder), manifest.clone(), None)?;
+        #[cfg(feature = "pictures")]
         let snapshot = options.features.iter().cloned().try_fold(snapshot, Snapshot::with_feature)?;
+        #[cfg(feature = "copies")]
         let snapshot = Snapshot { loader: options.loader.clone(), ..snapshot };
         if existing.is_none() {
             disk.publish(&manifest)?;
@@ -86,10 +92,10 @@ impl Shared {
             return Ok(());
         }
         let _span = tracing::debug_span!("commit", changes = changes.entries.len()).entered();
-        self.disk.vital(self.write(publisher, &changes))?;
+        self.disk.or_poison(self.write(publisher, &changes))?;
         self.draft.lock().committing = Arc::default();
         // The commit is durable whatever becomes of the merge.
-        if let Err(cause) = jobs::merge_small(self, publisher) {
+        if let Err(cause) = self.merge_small(publisher) {
             tracing::warn!("could not merge small segments: {cause}");
         }
         Ok(())
@@ -102,6 +108,17 @@ impl Shared {
         let removals = view.find_all(changes.entries.keys().map(Key::as_bytes))?;
         let mut manifest = view.manifest.clone();
         write_changes(&self.disk, self.disk.take_number(), &mut manifest, changes, &removals)?;
+        self.publish(publisher, manifest)
+    }
+
+    fn merge_small(&self, publisher: &MutexGuard<Publisher>) -> Result<()> {
+        let view = self.snapshot().view;
+        let Some(positions) = mergeable(&view, publisher.reserved, SMALL_MERGE_BYTES) else { return Ok(()) };
+        let number = Reserved::new(self);
+        let mut manifest = view.manifest.clone();
+        recheck(&view.parts[positions.clone()]);
+        let merged = merge_segments(&self.disk, number.0, &view, positions.clone(), &|| Ok(()))?;
+        manifest.segments.splice(positions, [merged]);
         self.publish(publisher, manifest)
     }
 
@@ -123,5 +140,24 @@ impl Shared {
             self.disk.discard(file.number);
         }
         Ok(())
+    }
+}
+
+/// A file number whose files are deleted at the end, unless the manifest has come to name them.
+pub(super) struct Reserved<'a>(pub u64, &'a Shared);
+
+impl<'a> Reserved<'a> {
+    pub fn new(shared: &'a Shared) -> Reserved<'a> {
+        Reserved(shared.disk.take_number(), shared)
+    }
+}
+
+impl Drop for Reserved<'_> {
+    fn drop(&mut self) {
+        // After a panic, the manifest on disk may be ahead of the snapshot.
+        let is_named = self.1.snapshot().view.manifest.files().any(|file| file.number == self.0);
+        if !is_named && !std::thread::panicking() {
+            self.1.disk.discard(self.0);
+        }
     }
 }

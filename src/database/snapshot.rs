@@ -6,8 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+#[cfg(feature = "copies")]
 use crate::copies::{self, Loader};
-use crate::describe::{Describer, Feature};
+#[cfg(feature = "pictures")]
+use crate::describe::Describer;
 use crate::error::{Error, Result, require};
 use crate::kernel::Cpu;
 use crate::model::{Entry, Failure, Key, Match, Prefix, Record, Schema};
@@ -25,8 +27,10 @@ pub struct Snapshot {
     pub(super) view: Arc<View>,
     /// `None` if there is none or it is damaged.
     pub(super) checkpoint: Option<Arc<Checkpoint>>,
+    #[cfg(feature = "pictures")]
     pub(super) describer: Describer,
     pub(super) cpu: Cpu,
+    #[cfg(feature = "copies")]
     pub(super) loader: Loader,
 }
 
@@ -90,19 +94,18 @@ impl Snapshot {
                 Err(damage) => (None, Some(damage)),
             },
         };
-        let describer =
-            previous.map_or_else(|| Describer::new(view.schema()), |previous| previous.describer.clone());
-        let cpu = previous.map_or_else(Cpu::best, |previous| previous.cpu);
-        let loader = previous.map(|previous| previous.loader.clone()).unwrap_or_default();
-        Ok((Snapshot { folder: folder.clone(), view, checkpoint, describer, cpu, loader }, damage))
-    }
-
-    /// Lets queries by picture use a feature that the caller's own code computes.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] if the schema has no such feature.
-    pub fn with_feature(self, feature: Arc<dyn Feature>) -> Result<Snapshot> {
-        Ok(Snapshot { describer: self.describer.with_feature(feature)?, ..self })
+        let snapshot = Snapshot {
+            #[cfg(feature = "pictures")]
+            describer: previous
+                .map_or_else(|| Describer::new(view.schema()), |previous| previous.describer.clone()),
+            #[cfg(feature = "copies")]
+            loader: previous.map(|previous| previous.loader.clone()).unwrap_or_default(),
+            cpu: previous.map_or_else(Cpu::best, |previous| previous.cpu),
+            folder: folder.clone(),
+            view,
+            checkpoint,
+        };
+        Ok((snapshot, damage))
     }
 
     /// The database's folder.
@@ -113,11 +116,6 @@ impl Snapshot {
     /// What the database stores for each picture.
     pub fn schema(&self) -> &Schema {
         self.view.schema()
-    }
-
-    /// What turns pictures into this database's descriptors.
-    pub fn describer(&self) -> &Describer {
-        &self.describer
     }
 
     /// The number of images.
@@ -136,6 +134,14 @@ impl Snapshot {
     /// [`Error::Damaged`], as with every read.
     pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Entry>> {
         self.view.find(key.as_ref())?.map(|(_, stored)| stored.entry()).transpose()
+    }
+
+    /// Whether there is a record under a key.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`].
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.view.find(key.as_ref())?.is_some())
     }
 
     /// The record under a key, which is cheaper than [`Snapshot::get`].
@@ -206,7 +212,10 @@ impl Snapshot {
                 explanation.is_none(),
                 "crop and copies do not go through the stages that explain reports"
             );
+            #[cfg(feature = "copies")]
             return copies::search(self.source(), &self.loader, query);
+            #[cfg(not(feature = "copies"))]
+            return Err(crate::error::invalid!("crop and copies need the cargo feature copies"));
         }
         search::search(self.source(), query, explanation)
     }
@@ -215,6 +224,7 @@ impl Snapshot {
         Source {
             view: &self.view,
             checkpoint: self.checkpoint.as_deref(),
+            #[cfg(feature = "pictures")]
             describer: &self.describer,
             cpu: self.cpu,
         }

@@ -72,7 +72,7 @@ impl Snapshot {
     /// # Errors
     /// [`Error::Damaged`](crate::Error::Damaged).
     pub fn count(&self, prefixes: &[Prefix]) -> Result<usize> {
-        Ok(self.view.rows_under(prefixes)?.map_or(self.len(), |rows| rows.len()))
+        Ok(self.view.eligible(prefixes)?.len())
     }
 
     /// Counts and sizes, without reading the descriptors.

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Database, Fault, Options, Snapshot};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally};
+use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally, proceed};
 use crate::store::{Folder, recover};
 
 /// About how much memory the entries of one commit take in a bulk load.
@@ -22,11 +22,34 @@ impl Database {
         (BATCH_BYTES / (bytes + ENTRY_OVERHEAD_BYTES)).max(1)
     }
 
+    /// Adds entries and counts them. Each comes with whether its key may be taken; if it is, `combine`
+    /// makes one entry of the new and the old.
+    pub(crate) fn upsert(
+        &self,
+        entries: impl IntoIterator<Item = (Entry, bool)>,
+        tally: &mut Tally,
+        combine: impl Fn(Entry, &Entry) -> Entry,
+    ) -> Result<()> {
+        self.edit(|draft| {
+            for (mut entry, may_be_taken) in entries {
+                let old = if may_be_taken { draft.get(entry.record.key.as_bytes())? } else { None };
+                if let Some(old) = &old {
+                    entry = combine(entry, old);
+                }
+                entry.check(self.schema())?;
+                if tally.count(old.as_ref(), &entry) {
+                    draft.put(entry);
+                }
+            }
+            Ok(())
+        })
+    }
+
     /// Adds another database's records, in several commits if there are many. Under a key that both
     /// have, the other's record wins, but keeps this one's value if it has none itself.
     ///
     /// # Errors
-    /// [`Error::Invalid`], before any change, unless the other has each of this one's features.
+    /// [`Error::Schema`], before any change, unless the other has each of this one's features.
     pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
         self.merge_until(other, || false)
     }
@@ -37,28 +60,20 @@ impl Database {
     /// As [`Database::merge`], and [`Error::Interrupted`].
     pub fn merge_until(&self, other: &Snapshot, stop: impl Fn() -> bool) -> Result<Tally> {
         let specs = self.schema().features();
-        other.check_fills(self.schema())?;
+        check_fills(other, self.schema())?;
         let (_paused, mut tally) = (self.pause_maintenance(), Tally::default());
         for batch in &other.entries(None).chunks(self.batch_len()) {
-            if stop() {
-                return Err(Error::Interrupted);
-            }
-            self.edit(|draft| {
-                for entry in batch {
-                    let Entry { mut record, descriptor } = entry?;
-                    let own = |own: Descriptor, spec: &FeatureSpec| {
-                        Ok::<_, Error>(own.with(spec.name(), descriptor.bytes(spec)?))
-                    };
-                    let descriptor = specs.iter().try_fold(Descriptor::new(), own)?;
-                    let old = draft.get(record.key.as_bytes())?;
-                    record.value = record.value.or_else(|| old.as_ref()?.record.value.clone());
-                    let entry = Entry { record, descriptor };
-                    entry.check(self.schema())?;
-                    if tally.count(old.as_ref(), &entry) {
-                        draft.put(entry);
-                    }
-                }
-                Ok(())
+            proceed(&stop)?;
+            let narrowed = |entry: Result<Entry>| {
+                let Entry { record, descriptor } = entry?;
+                let with = |own: Descriptor, spec: &FeatureSpec| {
+                    Ok::<_, Error>(own.with(spec.name(), descriptor.bytes(spec)?))
+                };
+                Ok((Entry { record, descriptor: specs.iter().try_fold(Descriptor::new(), with)? }, true))
+            };
+            self.upsert(batch.map(narrowed).collect::<Result<Vec<_>>>()?, &mut tally, |mut entry, old| {
+                entry.record.value = entry.record.value.or_else(|| old.record.value.clone());
+                entry
             })?;
             self.commit()?;
         }
@@ -66,18 +81,16 @@ impl Database {
     }
 }
 
-impl Snapshot {
-    /// Checks that these records can be merged into a database of that schema.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] unless they have each of its features.
-    pub fn check_fills(&self, schema: &Schema) -> Result<()> {
-        for spec in schema.features() {
-            let same = self.schema().feature(spec.name()).is_ok_and(|own| own == spec);
-            require!(same, "{:?} lacks the feature {spec}; its schema is {}", self.path(), self.schema());
-        }
-        Ok(())
+/// Checks that a snapshot's records can be merged into a database of that schema.
+///
+/// # Errors
+/// [`Error::Schema`] unless they have each of its features.
+pub fn check_fills(snapshot: &Snapshot, schema: &Schema) -> Result<()> {
+    for spec in schema.features() {
+        let same = snapshot.schema().feature(spec.name()).is_ok_and(|own| own == spec);
+        require!(same, Schema: "{:?} lacks the feature {spec}; its schema is {}", snapshot.path(), snapshot.schema());
     }
+    Ok(())
 }
 
 /// What [`salvage`] saved and lost.

@@ -3,18 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::maintenance::{Maintenance, Paused, Task, unless};
+use super::maintenance::{Maintenance, Paused, Task};
 use super::shared::Shared;
 use super::{Draft, Options, Snapshot};
-use crate::describe::{Describer, Picture};
+#[cfg(feature = "pictures")]
+use crate::describe::Describer;
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Entry, Key, Match, Prefix, Schema};
+use crate::model::{Entry, Key, Match, Prefix, Schema, proceed};
 use crate::search::Query;
 use crate::store::{Disk, Folder, Journals};
 
 /// A database that is open for writing. There is one at a time, and threads can share it.
 ///
-/// Changes are held in memory, and searches do not see them, until [`Database::commit`]. Each call
+/// Changes are held in memory, and reads do not see them, until [`Database::commit`]. Each call
 /// that makes changes is whole or absent in a commit. Dropping the database discards what is not
 /// committed; [`Database::close`] commits it.
 ///
@@ -24,7 +25,8 @@ pub struct Database {
     pub(super) shared: Arc<Shared>,
     pub(super) maintenance: Arc<Maintenance>,
     schema: Schema,
-    describer: Describer,
+    #[cfg(feature = "pictures")]
+    pub(super) describer: Describer,
     journals: Journals,
 }
 
@@ -43,7 +45,14 @@ impl Database {
         let maintenance = Maintenance::new(shared.clone(), &options);
         maintenance.wake();
         let (schema, journals) = (snapshot.schema().clone(), Journals::default());
-        Ok(Database { shared, maintenance, schema, describer: snapshot.describer, journals })
+        Ok(Database {
+            shared,
+            maintenance,
+            schema,
+            #[cfg(feature = "pictures")]
+            describer: snapshot.describer,
+            journals,
+        })
     }
 
     /// The database's folder.
@@ -54,11 +63,6 @@ impl Database {
     /// What the database stores for each picture.
     pub fn schema(&self) -> &Schema {
         &self.schema
-    }
-
-    /// What turns pictures into this database's entries.
-    pub fn describer(&self) -> &Describer {
-        &self.describer
     }
 
     /// The last commit, for reading. This is cheap, and never waits for a write.
@@ -74,6 +78,32 @@ impl Database {
         self.snapshot().search(query)
     }
 
+    /// The record and descriptor under a key in the last commit.
+    ///
+    /// # Errors
+    /// As [`Snapshot::get`].
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Entry>> {
+        self.snapshot().get(key)
+    }
+
+    /// Whether the last commit has a record under a key.
+    ///
+    /// # Errors
+    /// As [`Snapshot::contains`].
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.snapshot().contains(key)
+    }
+
+    /// The number of images in the last commit.
+    pub fn len(&self) -> usize {
+        self.snapshot().len()
+    }
+
+    /// Whether the last commit has no images.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Reads and changes the database with no other edit in between. What `edit` changed stays even
     /// if it fails, so it checks first.
     pub(crate) fn edit<T>(&self, edit: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
@@ -87,14 +117,6 @@ impl Database {
     /// [`Error::Invalid`](crate::Error::Invalid) if the descriptor does not fit the schema, or the key or value is too long.
     pub fn insert(&self, entry: Entry) -> Result<()> {
         self.insert_all([entry])
-    }
-
-    /// Describes a picture and inserts it.
-    ///
-    /// # Errors
-    /// As [`Describer::entry`] and [`Database::insert`].
-    pub fn insert_picture(&self, key: impl Into<Key>, picture: &Picture) -> Result<()> {
-        self.insert(self.describer.entry(key, picture)?)
     }
 
     /// Inserts all of a batch, or on an error none of it.
@@ -158,7 +180,7 @@ impl Database {
     /// become one, unless they have different values.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if another record has that key.
+    /// [`Error::KeyTaken`] if another record has that key.
     pub fn rename(&self, old: impl AsRef<[u8]>, new: impl Into<Key>) -> Result<bool> {
         self.edit(|draft| Ok(rekey(draft, vec![(old.as_ref().into(), new.into())])? == 1))
     }
@@ -167,7 +189,7 @@ impl Database {
     /// They are held in memory until the commit, and merge as with [`Database::rename`].
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if a new key is taken or too long. Nothing is renamed then.
+    /// [`Error::KeyTaken`], or [`Error::Invalid`] if a new key is too long. Nothing is renamed then.
     pub fn rename_prefix(&self, old: &Prefix, new: &Prefix) -> Result<usize> {
         let renamed = |key: &Key| Key::from([new.stem(), &key.as_bytes()[old.stem().len()..]].concat());
         self.edit(|draft| {
@@ -207,7 +229,7 @@ impl Database {
     /// # Errors
     /// As [`Database::settle`], and [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn settle_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
-        self.maintenance.settle(&unless(stop))
+        self.maintenance.settle(&|| proceed(&stop))
     }
 
     /// Commits, drops removed rows, re-clusters and rebuilds the tree. Commits and searches can go on
@@ -226,7 +248,7 @@ impl Database {
     pub fn compact_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
         let _paused = self.pause_maintenance();
         self.commit()?;
-        self.maintenance.run(|| Some(Task::Recluster), true, &unless(stop)).map(drop)
+        self.maintenance.run(|| Some(Task::Recluster), true, &|| proceed(&stop)).map(drop)
     }
 
     /// Commits and settles, which leaves the database fast for whoever opens it next.
@@ -268,7 +290,7 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
             let values = entry.record.value.as_ref().zip(taken.record.value.as_ref());
             require!(
                 values.is_none_or(|(own, other)| own == other),
-                "cannot rename {old} to {new}, which has another value; remove one of them first"
+                KeyTaken: "cannot rename {old} to {new}, which has another value; remove one of them first"
             );
             taken.record.value = taken.record.value.or(entry.record.value);
             entry = taken;
@@ -287,7 +309,7 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
 }
 
 fn taken_key(old: &Key, new: &Key) -> Error {
-    invalid!("cannot rename {old} to {new}, which is another record's key; remove one of them first")
+    invalid!(KeyTaken: "cannot rename {old} to {new}, which is another record's key; remove one of them first")
 }
 
 impl Drop for Database {

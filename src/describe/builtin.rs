@@ -4,10 +4,10 @@
 //! exactly the vector that the feature's symmetry predicts.
 
 use std::array::from_fn;
-use std::f64::consts::PI;
 use std::sync::LazyLock;
 
 use super::feature::QUADRANT_SIDE;
+use super::formulas::{LUMA, central_moments, cosine};
 use super::{Canvas, Feature};
 use crate::model::{Builtin, FeatureSpec};
 
@@ -55,8 +55,7 @@ fn moments(pixels: &Quadrant) -> [[u8; 3]; 3] {
     for channel in 0..3 {
         let total = |power: usize| lanes[power][channel..].iter().step_by(3).map(|&sum| i64::from(sum)).sum();
         let (n, [sum, squares, cubes]): (i64, [i64; 3]) = (AREA as i64, from_fn(total));
-        let second = n * squares - sum * sum;
-        let third = n * n * cubes - 3 * n * sum * squares + 2 * sum.pow(3);
+        let [second, third] = central_moments(n, [sum, squares, cubes]);
         moments[0][channel] = byte(sum as f64 / n as f64);
         moments[1][channel] = byte((second as f64).sqrt() / n as f64);
         moments[2][channel] = byte(128.0 + (third as f64).cbrt() / n as f64);
@@ -84,9 +83,8 @@ fn histogram(pixels: &Quadrant) -> [u8; 27] {
 /// One grey level in the numbers that [`grey`] gives.
 const GREY_UNIT: f64 = 1000.0;
 
-/// Luma by the weights of BT.601, which is what a grey JPEG keeps.
 fn grey(pixels: &Quadrant) -> [i64; AREA] {
-    pixels.map(|[red, green, blue]| 299 * i64::from(red) + 587 * i64::from(green) + 114 * i64::from(blue))
+    pixels.map(|pixel| (0..3).map(|channel| i64::from(LUMA[channel] * i32::from(pixel[channel]))).sum())
 }
 
 /// The four directions at full size, then at half size.
@@ -116,13 +114,10 @@ fn gradients(grey: &[i64], side: usize, unit: f64) -> [u8; 4] {
 /// What 1 is in [`COSINES`].
 const COSINE_UNIT: f64 = 4096.0;
 
-/// The DCT-II basis, by frequency and then position, scaled so that each row has a mean square of 1.
+/// The DCT-II basis, by frequency and then position.
 static COSINES: LazyLock<[[i64; SIDE]; FREQUENCIES]> = LazyLock::new(|| {
     from_fn(|frequency| {
-        let scale = COSINE_UNIT * if frequency == 0 { 1.0 } else { 2_f64.sqrt() };
-        from_fn(|x| {
-            (scale * (PI * (frequency * (2 * x + 1)) as f64 / (2 * SIDE) as f64).cos()).round() as i64
-        })
+        from_fn(|x| (COSINE_UNIT * cosine(frequency, (x as f64 + 0.5) / SIDE as f64)).round() as i64)
     })
 });
 

@@ -71,7 +71,7 @@ impl Describer {
     /// was given. Add external features with [`Descriptor::with`].
     ///
     /// # Errors
-    /// [`Error::Unreadable`](crate::Error::Unreadable) or
+    /// [`Error::Unreadable`](crate::Error::Unreadable), [`Error::TooManyPixels`](crate::Error::TooManyPixels) or
     /// [`Error::Unsupported`](crate::Error::Unsupported) if the picture cannot be decoded.
     pub fn describe(&self, picture: &Picture) -> Result<Descriptor> {
         Ok(self.describe_canvas(&picture.canvas(self.side())?))

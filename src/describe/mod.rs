@@ -18,6 +18,7 @@ mod decode;
 mod describer;
 mod feature;
 mod format;
+pub(crate) mod formulas;
 mod picture;
 mod profile;
 mod raster;

@@ -42,7 +42,7 @@ impl Picture {
     /// record that was inserted or imported is never taken for a path.
     ///
     /// # Errors
-    /// [`Error::Invalid`] if the record has no file or the file has changed, and as [`Picture::open`].
+    /// [`Error::Invalid`] if the record has no file, [`Error::Stale`] if that has changed, and as [`Picture::open`].
     pub fn of_record(record: &Record) -> Result<Picture> {
         let stamp = record.file.ok_or_else(|| invalid!("the record has no file"))?;
         let path = record.key.to_path();
@@ -51,7 +51,7 @@ impl Picture {
         let picture = same_length.then(|| Picture::open(&path)).transpose()?;
         picture
             .filter(|picture| picture.digest() == stamp.digest)
-            .ok_or_else(|| invalid!("it has changed since it was indexed"))
+            .ok_or_else(|| invalid!(Stale: "it has changed since it was indexed"))
     }
 
     /// Reads a picture file. Of any other file it reads only the start.
@@ -115,8 +115,8 @@ impl Picture {
     /// than `longest_side`.
     ///
     /// # Errors
-    /// [`Error::Invalid`] unless `longest_side` is 1 to 8,192; [`Error::Unreadable`] or
-    /// [`Error::Unsupported`] if the picture cannot be decoded.
+    /// [`Error::Invalid`] unless `longest_side` is 1 to 8,192; [`Error::Unreadable`],
+    /// [`Error::TooManyPixels`] or [`Error::Unsupported`] if the picture cannot be decoded.
     pub fn thumbnail(&self, longest_side: u32) -> Result<Vec<u8>> {
         require!(
             (1..=MAX_THUMBNAIL_SIDE).contains(&longest_side),

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::event::Event;
+use super::prepare::MoveScope;
 use super::rules::Rules;
-use super::run::{Reach, Run};
+use super::run::Run;
 use super::walk::{Start, walk};
 use super::{AddOptions, Reading};
 use crate::database::Database;
 use crate::error::{Result, require};
+use crate::model::Phase;
 use crate::model::{Key, Tally};
 
 impl Database {
@@ -35,7 +36,7 @@ impl Database {
     /// # Errors
     /// Before any change, [`Error::Io`](crate::Error::Io) if a path is missing and
     /// [`Error::Invalid`](crate::Error::Invalid) for a malformed glob or `force` without `prune`. Later,
-    /// [`Error::Interrupted`](crate::Error::Interrupted) if the observer stops it, and those of
+    /// [`Error::Interrupted`](crate::Error::Interrupted) if it is [stopped](AddOptions::until), and those of
     /// [`Database::commit`].
     pub fn add(
         &self,
@@ -78,7 +79,7 @@ impl Database {
         let expected = readings.size_hint().0;
         let outcome = (1..).zip(readings).try_for_each(|(done, reading)| {
             run.store(reading)?;
-            run.advance(Event::Reading { done, total: expected.max(done) })
+            run.advance(Phase::Reading.at(done, expected.max(done)))
         });
         run.finish(outcome)
     }
@@ -89,7 +90,7 @@ impl Run<'_> {
         require!(self.prunes() || !self.reporter.options.force, "force goes with prune");
         let rules = Rules::new(self.reporter.options, Some(self.database.path()))?;
         let listing = walk(Start::named(paths, &rules)?, &rules, &mut self.reporter)?;
-        let (unread, places) = self.prepare(listing, Reach::Everywhere)?;
+        let (unread, places) = self.prepare(listing, MoveScope::Everywhere)?;
         if self.prunes() {
             self.prune(places)?;
         }
@@ -97,13 +98,11 @@ impl Run<'_> {
     }
 }
 
-impl AddOptions {
-    /// Refuses now what [`Database::add`] would refuse at its start, so that no database need be
-    /// created for a mistyped path.
-    ///
-    /// # Errors
-    /// As [`Database::add`] before any change.
-    pub fn check(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        Start::named(paths, &Rules::new(self, None)?).map(drop)
-    }
+/// Refuses now what [`Database::add`] would refuse at its start, so that no database need be
+/// created for a mistyped path.
+///
+/// # Errors
+/// As [`Database::add`] before any change.
+pub fn check_add(options: &AddOptions, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    Start::named(paths, &Rules::new(options, None)?).map(drop)
 }

@@ -1,44 +1,35 @@
-//! Folders in; arrays in and out.
+//! Keeping a database in step with folders.
 //!
-//! An `add` lists the files (`walk`), pairs them with their records (`survey`), recognises what only
+//! An `add` lists the files (`walk`), pairs them with their records (`diff`), recognises what only
 //! moved or was touched (`moves`), forgets what is gone (`prune`), and decodes the rest (`reading`).
-//! `run` takes those steps and commits as it goes. `watch` takes them for the paths that events name.
+//! `prepare` takes the first steps, and `run` the last, committing as it goes. `watch` takes them for the paths that events name.
 //! Nothing but the records themselves is kept between runs, so any run resumes an interrupted one.
 
-mod absence;
 mod add;
-mod contents;
-mod event;
-mod export;
-mod foreign;
-mod import;
-mod lists;
+mod debouncer;
+mod diff;
+mod failure;
+mod live;
+mod missing;
 mod mounts;
 mod moves;
-mod notices;
-mod npy;
 mod options;
-mod output;
 mod passed;
-mod paths;
-mod present;
+mod prepare;
 mod prune;
 mod reading;
-mod rows;
+mod remote;
+mod reporter;
 mod rules;
 mod run;
-mod spelling;
 mod stranded;
-mod survey;
 mod walk;
 mod watch;
 mod watches;
 mod workers;
 
-pub use event::{Event, Problem};
-pub use import::Import;
-pub use lists::{KeyList, read_path_list};
+pub use add::check_add;
+pub use live::{find_pictures, first_unindexed, not_excluded, present};
 pub use options::AddOptions;
-pub use present::find_pictures;
 pub use reading::Reading;
-pub use rows::Rows;
+pub use remote::{HEAD_BYTES, is_picture, read_path_list, select};

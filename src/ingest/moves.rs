@@ -6,19 +6,19 @@ use std::fs;
 use std::hash::Hash;
 use std::path::{Component, Path, PathBuf};
 
-use super::absence::Absences;
-use super::event::Event;
-use super::paths::as_path;
+use super::diff::{Place, Unseen};
+use super::missing::MissingFiles;
 use super::reading::digest;
 use super::run::Run;
-use super::spelling::Spellings;
 use super::stranded::stranded;
-use super::survey::{Place, Unseen};
 use super::walk::{Found, Listing};
 use super::workers;
 use crate::database::Snapshot;
 use crate::error::Result;
+use crate::model::Phase;
 use crate::model::{FileStamp, Key, Prefix};
+use crate::paths::Spellings;
+use crate::paths::as_path;
 
 /// A record whose file may be somewhere else now.
 struct Source {
@@ -49,7 +49,7 @@ impl Source {
 
 /// Whether a recorded file under this folder is still in place. A swapped card has the same device
 /// number and the same folders as the last one, so nothing less shows that the drive is the same.
-fn has_witness(snapshot: &Snapshot, folder: &Path) -> Result<bool> {
+fn has_unchanged_file(snapshot: &Snapshot, folder: &Path) -> Result<bool> {
     for record in snapshot.list(Some(&Prefix::path(folder)?)) {
         let record = record?;
         let now = fs::metadata(as_path(&record.key)).ok().map(|metadata| FileStamp::of(&metadata));
@@ -96,8 +96,8 @@ impl Run<'_> {
         let unseen = places
             .iter()
             .flat_map(|place| place.unseen.iter().map(|record| (record, Some(as_path(&place.path)))));
-        let (snapshot, mut absences, mut reaches) =
-            (self.database.snapshot(), Absences::default(), HashMap::new());
+        let (snapshot, mut missing_files, mut reaches) =
+            (self.database.snapshot(), MissingFiles::default(), HashMap::new());
         let (mut sources, mut spellings) = (Vec::new(), Spellings::default());
         for (Unseen { key, stamp }, place) in unseen.chain(elsewhere.iter().map(|record| (record, None))) {
             if !sizes.contains(&stamp.bytes) {
@@ -107,19 +107,19 @@ impl Run<'_> {
                 sources.push(Source { key: key.clone(), stamp: *stamp, trace: Trace::Displaced });
                 continue;
             }
-            let Some(absence) = absences.of(as_path(key)) else { continue };
+            let Some(missing) = missing_files.of(as_path(key)) else { continue };
             let Some(around) = place.or(as_path(key).parent()) else { continue };
             let reach = match reaches.entry((around, place.is_some())) {
                 Entry::Occupied(known) => known.into_mut(),
                 // A place that is no folder was named by an event, so its drive was there just now.
                 Entry::Vacant(new)
-                    if (place.is_some() && !around.is_dir()) || has_witness(&snapshot, around)? =>
+                    if (place.is_some() && !around.is_dir()) || has_unchanged_file(&snapshot, around)? =>
                 {
                     new.insert(Some(PathBuf::new()))
                 }
                 Entry::Vacant(new) => new.insert(place.map(Path::to_owned)),
             };
-            let trace = Trace::Missing { device: absence.device, reach: reach.clone() };
+            let trace = Trace::Missing { device: missing.device, reach: reach.clone() };
             sources.push(Source { key: key.clone(), stamp: *stamp, trace });
         }
         let known: Vec<_> = sources
@@ -214,7 +214,7 @@ impl Run<'_> {
                     }
                     done += 1;
                 }
-                self.advance(Event::Reading { done, total: files.len() })
+                self.advance(Phase::Reading.at(done, files.len()))
             },
         )?;
         Ok(others)

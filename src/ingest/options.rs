@@ -1,19 +1,14 @@
 //! The settings of `add` and `watch`.
 
-use std::fmt;
 use std::num::NonZero;
-use std::ops::ControlFlow;
-use std::sync::Arc;
 
-use super::Event;
+use crate::model::{Callbacks, callback_setters};
 
 /// More would only take memory, and starting them takes long.
 pub(super) const MAX_THREADS: usize = 1024;
 
-type Observer = dyn Fn(Event) -> ControlFlow<()> + Send + Sync;
-
 /// Settings for [`Database::add`](crate::Database::add) and [`Database::watch`](crate::Database::watch).
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AddOptions {
     pub(super) prune: bool,
@@ -24,7 +19,7 @@ pub struct AddOptions {
     pub(super) excludes: Vec<String>,
     pub(super) max_megapixels: Option<u32>,
     pub(super) threads: Option<NonZero<usize>>,
-    pub(super) observer: Option<Arc<Observer>>,
+    pub(super) callbacks: Callbacks,
 }
 
 impl AddOptions {
@@ -76,23 +71,9 @@ impl AddOptions {
         AddOptions { threads: NonZero::new(threads), ..self }
     }
 
-    /// Is told of progress, problems and commits, on the calling thread and about ten times a second
-    /// at least. [`ControlFlow::Break`] stops the run, which first commits what it has done.
-    pub fn observer(self, observer: impl Fn(Event) -> ControlFlow<()> + Send + Sync + 'static) -> AddOptions {
-        AddOptions { observer: Some(Arc::new(observer)), ..self }
-    }
+    callback_setters!();
 
     pub(super) fn thread_count(&self) -> usize {
         self.threads.map_or_else(rayon::current_num_threads, NonZero::get)
-    }
-}
-
-impl fmt::Debug for AddOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AddOptions")
-            .field("prune", &self.prune)
-            .field("force", &self.force)
-            .field("excludes", &self.excludes)
-            .finish_non_exhaustive()
     }
 }

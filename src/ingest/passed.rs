@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::event::Problem;
-use super::paths::as_path;
 use super::walk::Listing;
 use crate::model::Key;
+use crate::model::Problem;
+use crate::paths::as_path;
 
 /// Files that people expect to be looked into.
 const ARCHIVES: [&str; 13] = [

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::AddOptions;
-use super::paths::{as_path, without_links};
-use super::walk::{Found, is_absence};
+use super::walk::{Found, is_not_found};
 use crate::describe::{Describer, HEAD_BYTES, Kind, Picture, kind, lease_file};
 use crate::error::{Error, Result, invalid};
 use crate::model::{Descriptor, Entry, Failure, FileStamp, Key, Record};
+use crate::paths::{as_path, without_links};
 use crate::store::codec;
 
 /// The digest of a file that need not be held in memory.
@@ -58,6 +58,8 @@ pub(super) enum Outcome {
     },
     /// The content is at fault, so it is not worth trying again.
     Damaged(Failure),
+    /// The same, unless the limit of so many megapixels is raised.
+    OverLimit(Failure, u32),
     /// It could not be read, or was never meant to be a picture. Neither is remembered.
     Refused(String),
     /// The name of its format.
@@ -81,10 +83,10 @@ impl Reading {
                 let record = Record { key: self.key.into(), width, height, value: None, file: Some(stamp) };
                 Ok(Entry { record, descriptor })
             }
-            Outcome::Damaged(Failure { problem, .. }) | Outcome::Refused(problem) => {
-                Err(Error::Unreadable(problem))
-            }
-            Outcome::Unsupported(format) => Err(Error::Unsupported(format!("{UNSUPPORTED}{format}"))),
+            Outcome::Damaged(Failure { problem, .. })
+            | Outcome::OverLimit(Failure { problem, .. }, _)
+            | Outcome::Refused(problem) => Err(Error::Unreadable(problem)),
+            Outcome::Unsupported(format) => Err(Error::Unsupported(format)),
             Outcome::Vanished => Err(Error::Unreadable("there is no such file".into())),
         }
     }
@@ -103,9 +105,6 @@ impl Reading {
     }
 }
 
-/// How the message of an [`Error::Unsupported`] starts.
-const UNSUPPORTED: &str = "format not supported: ";
-
 impl Describer {
     /// Reads, stamps and describes one file on this thread, as `add` does. Of the options, only the
     /// limit on megapixels counts. What goes wrong is part of the reading.
@@ -116,12 +115,9 @@ impl Describer {
 
     pub(super) fn read_key(&self, key: Key, options: &AddOptions) -> Reading {
         let outcome = self.outcome(&key, options).unwrap_or_else(|error| match error {
-            Error::Io { cause, .. } if is_absence(cause.kind()) => Outcome::Vanished,
-            Error::Io { cause, .. } => Outcome::Refused(cause.to_string()),
-            Error::Unsupported(message) => {
-                Outcome::Unsupported(message.trim_start_matches(UNSUPPORTED).into())
-            }
-            other => Outcome::Refused(other.to_string()),
+            Error::Io { cause, .. } if is_not_found(cause.kind()) => Outcome::Vanished,
+            Error::Unsupported(format) => Outcome::Unsupported(format),
+            other => Outcome::Refused(other.without_path()),
         });
         Reading { key: key.as_bytes().to_vec(), outcome }
     }
@@ -146,6 +142,9 @@ impl Describer {
                 Ok(Outcome::Described { stamp, width, height, descriptor })
             }
             Err(Error::Unreadable(problem)) => Ok(Outcome::Damaged(Failure { file: stamp, problem })),
+            Err(cause @ Error::TooManyPixels { max_megapixels, .. }) => {
+                Ok(Outcome::OverLimit(Failure { file: stamp, problem: cause.to_string() }, max_megapixels))
+            }
             Err(other) => Err(other),
         }
     }

@@ -6,8 +6,8 @@ use globset::{GlobBuilder, GlobSet};
 
 use super::AddOptions;
 use super::options::MAX_THREADS;
-use super::paths::resolve;
 use crate::error::{Result, invalid, require};
+use crate::paths::resolve;
 
 /// Where systems and NAS boxes keep thumbnails, resource forks, deleted files and old versions.
 const HOUSEKEEPING: [&str; 13] = [

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::event::Problem;
+use crate::model::Problem;
 
 /// One problem for each folder that seems to have moved, from the old and new paths of single files.
 pub(super) fn stranded<'a>(pairs: impl Iterator<Item = (&'a Path, &'a Path)>) -> Vec<Problem> {

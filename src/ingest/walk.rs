@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::event::{Event, Problem, Reporter};
-use super::paths::as_path;
+use super::reporter::Reporter;
 use super::rules::Rules;
-use super::spelling::Spellings;
 use super::workers;
 use crate::error::{Error, Result, require};
+use crate::model::Phase;
+use crate::model::Problem;
 use crate::model::{FileStamp, Key};
+use crate::paths::Spellings;
+use crate::paths::as_path;
 
 /// How many files a worker stamps at a time.
 const STAMP_BATCH: usize = 512;
@@ -55,9 +57,9 @@ pub(super) struct Found {
     /// Without a digest.
     pub stamp: FileStamp,
     pub named: bool,
-    /// The stamp in its record, once a survey has looked. A record without one has the default.
+    /// The stamp in its record, once a diff has looked. A record without one has the default.
     pub recorded: Option<FileStamp>,
-    /// Whether that survey found that its record describes it as it is.
+    /// Whether that diff found that its record describes it as it is.
     pub is_current: bool,
 }
 
@@ -92,12 +94,12 @@ pub(super) fn walk_entering(
         let mut entries = WalkDir::new(&start).follow_root_links(false).into_iter();
         while let Some(entry) = entries.next() {
             if listing.files.len() % 64 == 0 {
-                reporter.pulse(Event::Scanning { files: listing.files.len() })?;
+                reporter.pulse(Phase::Scanning.at(listing.files.len(), None))?;
             }
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
-                    if let Some(cause) = error.io_error().filter(|cause| !is_absence(cause.kind())) {
+                    if let Some(cause) = error.io_error().filter(|cause| !is_not_found(cause.kind())) {
                         reporter.skipped(error.path().unwrap_or(&start), cause)?;
                     }
                     continue;
@@ -144,7 +146,7 @@ pub(super) fn walk_entering(
 }
 
 /// Whether an error says that nothing is at the path.
-pub(super) fn is_absence(kind: ErrorKind) -> bool {
+pub(super) fn is_not_found(kind: ErrorKind) -> bool {
     matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
@@ -153,7 +155,7 @@ fn follow(link: &Path, reporter: &Reporter) -> Result<Option<PathBuf>> {
         // Following a link to a folder above it would take in all that lies beside the root.
         Ok(target) if link.starts_with(&target) => reporter.skipped(link, "the link leads round a loop")?,
         Ok(target) => return Ok(Some(target)),
-        Err(cause) if is_absence(cause.kind()) => reporter.skipped(link, "the link leads nowhere")?,
+        Err(cause) if is_not_found(cause.kind()) => reporter.skipped(link, "the link leads nowhere")?,
         Err(cause) => reporter.skipped(link, cause)?,
     }
     Ok(None)
@@ -172,7 +174,7 @@ fn stamp(files: &mut Vec<Found>, reporter: &mut Reporter) -> Result<()> {
             if let Some((position, batch)) = done {
                 stamps[position] = batch;
             }
-            reporter.pulse(Event::Scanning { files: files.len() })
+            reporter.pulse(Phase::Scanning.at(files.len(), None))
         },
     )?;
     let (mut stamps, mut refused) = (stamps.into_iter().flatten(), Vec::new());
@@ -180,7 +182,7 @@ fn stamp(files: &mut Vec<Found>, reporter: &mut Reporter) -> Result<()> {
         let stamp = stamps.next().expect("each file has been tried");
         stamp.map(|stamp| file.stamp = stamp).map_err(|cause| refused.push((file.key.clone(), cause))).is_ok()
     });
-    refused.retain(|(_, cause)| !is_absence(cause.kind()));
+    refused.retain(|(_, cause)| !is_not_found(cause.kind()));
     refused.into_iter().try_for_each(|(key, cause)| reporter.skipped(key, cause))
 }
 

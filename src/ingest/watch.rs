@@ -9,28 +9,29 @@ use std::{fs, mem, thread};
 use parking_lot::Mutex;
 
 use super::AddOptions;
-use super::absence::Absences;
-use super::event::Event;
+use super::debouncer::Debouncer;
+use super::diff::Place;
+use super::missing::MissingFiles;
 use super::mounts::Mounts;
-use super::notices::Notices;
-use super::paths::as_path;
+use super::prepare::MoveScope;
 use super::rules::Rules;
-use super::run::{Reach, Run};
-use super::spelling::Spellings;
-use super::survey::Place;
+use super::run::Run;
 use super::walk::{Listing, Start, walk_entering};
 use super::watches::{Watches, watch_error};
 use super::workers::TICK;
 use crate::database::Database;
 use crate::error::{Error, Result, require};
+use crate::model::Event;
 use crate::model::{FileStamp, Key, Tally};
+use crate::paths::Spellings;
+use crate::paths::as_path;
 
 /// How long a record outlives its file, in case that turns up again, here or under another name.
 const GRACE: Duration = Duration::from_millis(500);
 
 impl Database {
     /// Scans these folders as [`Database::add`] does when it prunes, then follows the file system's
-    /// events until the observer stops it. Returns the counts of the whole run.
+    /// events [until](AddOptions::until) it is stopped. Returns the counts of the whole run.
     ///
     /// A change is committed within about a second of the file being closed. A folder that goes
     /// away keeps its records, and is scanned again when it is back.
@@ -82,7 +83,7 @@ struct Watch<'a> {
     mounts: Mounts,
     /// Whether the first scan is over. Until then, a folder that cannot be watched ends the run.
     following: bool,
-    notices: Arc<Mutex<Notices>>,
+    debouncer: Arc<Mutex<Debouncer>>,
     roots: Vec<Root>,
     /// Records whose files have gone, and since when.
     leaving: HashMap<Key, Instant>,
@@ -92,8 +93,8 @@ struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     fn new(database: &'a Database, options: &'a AddOptions) -> Result<Watch<'a>> {
-        let notices = Arc::new(Mutex::new(Notices::default()));
-        let watches = Watches::new(notices.clone()).map_err(|error| watch_error(database.path(), error))?;
+        let debouncer = Arc::new(Mutex::new(Debouncer::default()));
+        let watches = Watches::new(debouncer.clone()).map_err(|error| watch_error(database.path(), error))?;
         let mut run = Run::new(database, options);
         run.unfinished = Some(Vec::new());
         let rules = Rules::new(options, Some(database.path()))?;
@@ -103,7 +104,7 @@ impl<'a> Watch<'a> {
             watches,
             mounts: Mounts::default(),
             following: false,
-            notices,
+            debouncer,
             roots: Vec::new(),
             leaving: HashMap::new(),
             kept: HashSet::new(),
@@ -114,7 +115,7 @@ impl<'a> Watch<'a> {
     fn adopt(&mut self, path: PathBuf) -> Result<()> {
         let identity = identity(&path);
         self.watches.add_root(&path)?;
-        self.notices.lock().roots.insert(path.clone());
+        self.debouncer.lock().roots.insert(path.clone());
         self.roots.push(Root { path, identity });
         Ok(())
     }
@@ -130,8 +131,8 @@ impl<'a> Watch<'a> {
             self.run.reporter.tell(Event::Waiting)?;
             thread::sleep(TICK);
             let (rescan, errors, ready) = {
-                let mut notices = self.notices.lock();
-                (mem::take(&mut notices.rescan), mem::take(&mut notices.errors), notices.take_ready())
+                let mut debouncer = self.debouncer.lock();
+                (mem::take(&mut debouncer.rescan), mem::take(&mut debouncer.errors), debouncer.take_ready())
             };
             for error in errors {
                 self.complain(watch_error(self.run.database.path(), error))?;
@@ -139,7 +140,7 @@ impl<'a> Watch<'a> {
             let rescan = self.drives_have_changed() || rescan;
             if self.check_roots(rescan)? {
                 // Deletions that events vouch for need no guard, so they still get their turn.
-                ready.into_iter().for_each(|path| self.notices.lock().postpone(path));
+                ready.into_iter().for_each(|path| self.debouncer.lock().postpone(path));
                 self.scan()?;
             } else {
                 self.update(ready)?;
@@ -188,7 +189,7 @@ impl<'a> Watch<'a> {
     fn scan(&mut self) -> Result<()> {
         let present = self.roots.iter().filter(|root| root.identity.is_some());
         let starts = present.map(|root| Start::root(root.path.clone())).collect();
-        let (unread, places) = self.prepare(starts, Reach::Everywhere)?;
+        let (unread, places) = self.prepare(starts, MoveScope::Everywhere)?;
         let kept = self.run.prune(places)?;
         self.kept = kept.into_iter().collect();
         self.read(&unread)?;
@@ -206,12 +207,12 @@ impl<'a> Watch<'a> {
         }
         starts.iter().for_each(|start| _ = self.kept.remove(&Key::from(start.path.as_path())));
         starts.extend(self.leaving.keys().filter_map(|key| self.start(key.to_path(), &mut spellings)));
-        let (unread, places) = self.prepare(starts, Reach::Listed)?;
-        let (mut absences, mut due, earlier) =
-            (Absences::default(), Vec::new(), mem::take(&mut self.leaving));
+        let (unread, places) = self.prepare(starts, MoveScope::Listed)?;
+        let (mut missing_files, mut due, earlier) =
+            (MissingFiles::default(), Vec::new(), mem::take(&mut self.leaving));
         // A root that has gone since it was last checked took its files along; nobody deleted them.
         let away: Vec<_> = self.roots.iter().filter(|root| root.identity != identity(&root.path)).collect();
-        for key in places.into_iter().flat_map(|place| place.missing(&mut absences).0) {
+        for key in places.into_iter().flat_map(|place| place.missing(&mut missing_files).0) {
             let since = earlier.get(&key).copied().unwrap_or_else(Instant::now);
             if self.kept.contains(&key) || away.iter().any(|root| as_path(&key).starts_with(&root.path)) {
             } else if is_due(&since) {
@@ -237,7 +238,7 @@ impl<'a> Watch<'a> {
         Some(Start { path: link.unwrap_or(&path).to_owned(), root, named: false })
     }
 
-    fn prepare(&mut self, starts: Vec<Start>, reach: Reach) -> Result<(Vec<Key>, Vec<Place>)> {
+    fn prepare(&mut self, starts: Vec<Start>, reach: MoveScope) -> Result<(Vec<Key>, Vec<Place>)> {
         let mut unwatched = None;
         let enter = |folder: &Path| match self.watches.enter(folder) {
             Err(error) if self.following => Ok(_ = unwatched.get_or_insert(error)),
@@ -253,7 +254,7 @@ impl<'a> Watch<'a> {
             fs::metadata(as_path(key)).is_ok_and(|file| file.len() == 0)
                 && matches!(snapshot.record(key), Ok(None))
         };
-        unread.retain(|key| !self.notices.lock().has(as_path(key)));
+        unread.retain(|key| !self.debouncer.lock().has(as_path(key)));
         unread.retain(|key| !is_awaited(key));
         Ok((unread, places))
     }
@@ -263,7 +264,7 @@ impl<'a> Watch<'a> {
             if !self.roots.iter().any(|root| place.starts_with(&root.path)) && place.is_dir() {
                 self.adopt(place.clone()).or_else(|error| self.complain(error))?;
                 // It was walked before it was watched.
-                self.notices.lock().postpone(place.clone());
+                self.debouncer.lock().postpone(place.clone());
             }
         }
         Ok(())
@@ -271,8 +272,8 @@ impl<'a> Watch<'a> {
 
     fn read(&mut self, unread: &[Key]) -> Result<()> {
         self.run.read(unread)?;
-        let mut notices = self.notices.lock();
-        self.run.unfinished.iter_mut().flat_map(mem::take).for_each(|key| notices.postpone(key.to_path()));
+        let mut debouncer = self.debouncer.lock();
+        self.run.unfinished.iter_mut().flat_map(mem::take).for_each(|key| debouncer.postpone(key.to_path()));
         Ok(())
     }
 }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
-use super::notices::Notices;
-use super::walk::is_absence;
+use super::debouncer::Debouncer;
+use super::walk::is_not_found;
 use crate::error::{Error, Result};
 
 const ONE_PER_FOLDER: bool = cfg!(any(target_os = "linux", target_os = "android"));
@@ -19,10 +19,10 @@ const ONE_PER_FOLDER: bool = cfg!(any(target_os = "linux", target_os = "android"
 pub(super) struct Watches(RecommendedWatcher);
 
 impl Watches {
-    pub fn new(notices: Arc<Mutex<Notices>>) -> notify::Result<Watches> {
+    pub fn new(debouncer: Arc<Mutex<Debouncer>>) -> notify::Result<Watches> {
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
         let config = Config::default().with_follow_symlinks(false).with_event_kinds(kinds);
-        RecommendedWatcher::new(move |event| notices.lock().record(event), config).map(Watches)
+        RecommendedWatcher::new(move |event| debouncer.lock().record(event), config).map(Watches)
     }
 
     pub fn add_root(&mut self, root: &Path) -> Result<()> {
@@ -38,7 +38,7 @@ impl Watches {
         self.0.watch(folder, RecursiveMode::NonRecursive).or_else(|error| match &error.kind {
             notify::ErrorKind::PathNotFound => Ok(()),
             notify::ErrorKind::Io(cause)
-                if is_absence(cause.kind()) || cause.kind() == ErrorKind::PermissionDenied =>
+                if is_not_found(cause.kind()) || cause.kind() == ErrorKind::PermissionDenied =>
             {
                 Ok(())
             }

@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
-pub struct Cpu(pub(super) Level);
+pub struct Cpu(pub(crate) Level);
 
 impl Cpu {
     /// The widest one.
@@ -16,6 +16,7 @@ impl Cpu {
     }
 
     /// Every one, narrowest first.
+    #[cfg(feature = "testing")]
     pub fn all() -> Vec<Cpu> {
         let best = Level::new();
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

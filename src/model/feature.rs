@@ -84,17 +84,6 @@ impl FeatureSpec {
         FeatureSpec { range: Some(range.into_inner()), ..self }
     }
 
-    /// A range from its text form, `LO..HI`.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`] for any other text.
-    pub fn parse_range(range: &str) -> Result<RangeInclusive<f64>> {
-        let (low, high) = range
-            .split_once("..")
-            .ok_or_else(|| invalid!("{range:?} is not a range: write LO..HI, as in -1..1"))?;
-        Ok(text::number(low)?..=text::number(high)?)
-    }
-
     /// Lets turned and mirrored queries work without the picture.
     pub fn with_symmetry(self, symmetry: Symmetry) -> FeatureSpec {
         FeatureSpec { symmetry: Some(symmetry), ..self }
@@ -145,28 +134,6 @@ impl FeatureSpec {
             self.name
         );
         Ok(byte as u8)
-    }
-
-    /// Refuses numbers that were plainly not meant as bytes, if this is a feature of bytes: fractions
-    /// that are all so small that rounding would keep little of them.
-    ///
-    /// # Errors
-    /// [`Error::Invalid`], with the range that they lie in.
-    pub fn check_scale(&self, values: impl IntoIterator<Item = f64>) -> Result<()> {
-        let (mut low, mut high, mut fractional) = (f64::INFINITY, f64::NEG_INFINITY, false);
-        for value in values.into_iter().filter(|value| value.is_finite()) {
-            if self.range.is_some() || value >= LEAST_BYTE_SCALE {
-                return Ok(());
-            }
-            (low, high, fractional) = (low.min(value), high.max(value), fractional || value.fract() != 0.0);
-        }
-        require!(
-            !fractional,
-            "the values lie in {low:.3}..{high:.3}, but the feature {} has the range 0..255 and would round \
-             them away; scale them, or give a new feature a range that holds them",
-            self.name
-        );
-        Ok(())
     }
 
     /// The number that a byte stands for.
@@ -253,7 +220,7 @@ impl FromStr for FeatureSpec {
                     let (first, last) = value.split_once('-').unwrap_or((value, value));
                     spec.levels = Some((text::number(first)?, text::number(last)?));
                 }
-                "range" => spec.range = Some(FeatureSpec::parse_range(value)?.into_inner()),
+                "range" => spec.range = Some(parse_range(value)?.into_inner()),
                 _ => return Err(invalid!("{setting:?} is not a feature setting: use dims, levels or range")),
             }
         }
@@ -274,4 +241,37 @@ impl fmt::Display for FeatureSpec {
         }
         self.range.map_or(Ok(()), |(low, high)| write!(f, ",range={low}..{high}"))
     }
+}
+
+/// A range from its text form, `LO..HI`.
+///
+/// # Errors
+/// [`Error::Invalid`] for any other text.
+pub fn parse_range(range: &str) -> Result<RangeInclusive<f64>> {
+    let (low, high) = range
+        .split_once("..")
+        .ok_or_else(|| invalid!("{range:?} is not a range: write LO..HI, as in -1..1"))?;
+    Ok(text::number(low)?..=text::number(high)?)
+}
+
+/// Refuses numbers that were plainly not meant as bytes, if this is a feature of bytes: fractions
+/// that are all so small that rounding would keep little of them.
+///
+/// # Errors
+/// [`Error::Invalid`], with the range that they lie in.
+pub fn check_scale(spec: &FeatureSpec, values: impl IntoIterator<Item = f64>) -> Result<()> {
+    let (mut low, mut high, mut fractional) = (f64::INFINITY, f64::NEG_INFINITY, false);
+    for value in values.into_iter().filter(|value| value.is_finite()) {
+        if spec.range.is_some() || value >= LEAST_BYTE_SCALE {
+            return Ok(());
+        }
+        (low, high, fractional) = (low.min(value), high.max(value), fractional || value.fract() != 0.0);
+    }
+    require!(
+        !fractional,
+        "the values lie in {low:.3}..{high:.3}, but the feature {} has the range 0..255 and would round \
+             them away; scale them, or give a new feature a range that holds them",
+        spec.name
+    );
+    Ok(())
 }

@@ -190,3 +190,19 @@ impl Serialize for Rect {
         [self.x, self.y, self.width, self.height].serialize(serializer)
     }
 }
+
+/// A named part of several nodes gives each of them the value.
+pub(crate) fn by_node<T: Copy>(
+    list: &str,
+    what: &str,
+    parse: impl Fn(&str) -> Result<T>,
+) -> Result<Vec<(Node, T)>> {
+    let mut all = Vec::new();
+    for (part, value) in super::text::pairs(list) {
+        let value = value.filter(|_| !part.is_empty());
+        let value = value.ok_or_else(|| invalid!("{part:?} is not of the form NODE={what}"))?;
+        let (nodes, value) = (Node::parse_region(part)?, parse(value)?);
+        all.extend(nodes.into_iter().map(|node| (node, value)));
+    }
+    Ok(all)
+}

@@ -14,6 +14,7 @@ const MAX_VALUE_BYTES: usize = 64 * 1024;
 
 /// What a database knows of one image, apart from its descriptor.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Record {
     /// Its name.
     pub key: Key,
@@ -35,6 +36,7 @@ fn value_as_text<S: Serializer>(value: &Option<Vec<u8>>, serializer: S) -> Resul
 
 /// What tells whether a file has changed, has moved, or is a hard link to another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct FileStamp {
     /// Its length.
     pub bytes: u64,
@@ -77,6 +79,7 @@ impl FileStamp {
 
 /// A file that could not be decoded, remembered so that it is not tried again until it changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Failure {
     /// The file as it was then.
     pub file: FileStamp,
@@ -86,6 +89,7 @@ pub struct Failure {
 
 /// A record with its descriptor: what is inserted, and what `get` returns.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Entry {
     /// The key and what goes with it.
     pub record: Record,

@@ -24,6 +24,19 @@ pub(crate) fn number<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<T
     text.trim().parse().map_err(|cause| invalid!("{text:?} is not a valid number: {cause}"))
 }
 
+pub(crate) fn numbers(list: &str) -> Result<Vec<f64>> {
+    items(list).map(number).collect()
+}
+
+/// Whether a switch is on. It is if it has no value.
+pub fn parse_switch(value: &str) -> Result<bool> {
+    match value.trim().to_ascii_lowercase().as_str() {
+        "" | "true" | "1" => Ok(true),
+        "false" | "0" => Ok(false),
+        _ => Err(invalid!("{value:?} is neither true nor false")),
+    }
+}
+
 /// Where text is going, which decides what must be quoted.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Medium {

@@ -59,6 +59,23 @@ fn extract(tile: &[u8], lane: usize, vector: &mut [u8]) {
     }
 }
 
+/// A whole tile, component by component, with `convert` applied to each byte.
+#[inline(always)]
+pub(crate) fn unpack<T>(tile: &[u8], components: &mut [[T; LANES]], convert: impl Fn(u8) -> T) {
+    let (pairs, odd) = components.as_chunks_mut::<2>();
+    let (paired, rest) = tile.split_at(pairs.len() * 2 * LANES);
+    for ([first, second], slots) in pairs.iter_mut().zip(paired.as_chunks::<{ 2 * LANES }>().0) {
+        for (lane, &slot) in slots.as_chunks::<2>().0.iter().enumerate() {
+            // As one word, the pair vectorises without a shuffle.
+            let word = u16::from_le_bytes(slot);
+            (first[lane], second[lane]) = (convert(word as u8), convert((word >> 8) as u8));
+        }
+    }
+    if let [last] = odd {
+        last.iter_mut().zip(&rest[..LANES]).for_each(|(value, &byte)| *value = convert(byte));
+    }
+}
+
 /// Lays vectors out as whole tiles; spare lanes are zero.
 pub(crate) fn pack<'a>(dims: usize, vectors: impl ExactSizeIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut tiles = vec![0; vectors.len().next_multiple_of(LANES) * dims];

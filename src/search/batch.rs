@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use crate::kernel::Block;
 use crate::model::tile::LANES;
-use crate::store::{Row, RowSet, View};
+use crate::store::{Eligible, Row, View};
 
 const BLOCK: Row = LANES as Row;
 
 pub(super) struct Batch<'a> {
     view: &'a View,
-    /// The only rows that count, if not all live ones do.
-    only: Option<&'a RowSet>,
+    pub eligible: &'a Eligible<'a>,
     /// For each segment.
     blocks: Vec<Vec<Block>>,
     /// Where the first segment ends, which holds nearly all rows that are on lines.
@@ -19,14 +18,9 @@ pub(super) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(view: &'a View, only: Option<&'a RowSet>) -> Batch<'a> {
+    pub fn new(view: &'a View, eligible: &'a Eligible<'a>) -> Batch<'a> {
         let first_end = view.parts.first().map_or(0, |part| part.end());
-        Batch { view, only, blocks: vec![Vec::new(); view.parts.len()], first_end }
-    }
-
-    /// How many rows count.
-    pub fn eligible(&self) -> usize {
-        self.only.map_or(self.view.len(), RowSet::len)
+        Batch { view, eligible, blocks: vec![Vec::new(); view.parts.len()], first_end }
     }
 
     #[inline(always)]
@@ -53,10 +47,9 @@ impl<'a> Batch<'a> {
     pub fn take(&mut self, position: usize) -> Vec<Block> {
         let (mut blocks, first) =
             (std::mem::take(&mut self.blocks[position]), self.view.parts[position].first);
-        let (rows, flip) = self.only.map_or((&*self.view.removed, u16::MAX), |only| (only, 0));
-        if self.eligible() < self.view.rows() as usize {
+        if !self.eligible.is_every_row() {
             blocks.retain_mut(|block| {
-                block.mask &= rows.sixteen(first + block.index * BLOCK) ^ flip;
+                block.mask &= self.eligible.sixteen(first + block.index * BLOCK);
                 block.mask != 0
             });
         }

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use super::Query;
-use super::best::Limit;
+use super::Source;
 use super::example::Vectors;
-use super::executor::Source;
 use super::placement::{Placement, Term};
-use super::query::{Example, Settings};
+use super::query::Example;
+use super::settings::Settings;
+use super::top_k::Limit;
 use crate::error::{Result, invalid, require};
-use crate::kernel::Measure;
+use crate::kernel::Minkowski;
 use crate::model::{Builtin, FeatureSpec, Node, Schema, Transform};
 
 /// A weight this far below the largest counts as zero, so that no product of weights underflows.
@@ -28,7 +29,7 @@ pub(super) struct Compiled<'a> {
 
 impl<'a> Compiled<'a> {
     pub fn new(source: Source<'a>, query: &'a Query) -> Result<Compiled<'a>> {
-        query.proceed()?;
+        query.callbacks.proceed()?;
         let (schema, settings) = (source.view.schema(), &query.settings);
         let limit = settings.limit()?;
         let region = region(query, schema)?;
@@ -47,10 +48,10 @@ impl<'a> Compiled<'a> {
             for feature in features {
                 let vectors = self.vectors.get(feature.spec, &plain_nodes, transform)?;
                 terms.extend(nodes.iter().zip(vectors).filter_map(|(&(node, weight, threshold), vector)| {
-                    let (node, measure) = (transform.node(node), &feature.measure);
+                    let (node, minkowski) = (transform.node(node), &feature.minkowski);
                     Some(Term {
                         feature: feature.position,
-                        measure,
+                        minkowski,
                         node,
                         vector: vector?,
                         weight,
@@ -92,7 +93,7 @@ impl Settings {
     }
 
     /// A number over 1 would let everything through, and was probably meant as a percentage.
-    pub(super) fn check_thresholds(&self) -> Result<()> {
+    pub(crate) fn check_thresholds(&self) -> Result<()> {
         for &threshold in self.thresholds() {
             require!(
                 (0.0..=1.0).contains(&threshold) || threshold == f64::INFINITY,
@@ -143,7 +144,7 @@ fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
     }
     if let Some(nodes) = &region {
         require!(!nodes.is_empty(), "the region has no nodes");
-        let stored_quadrant = settings.quadrant.filter(|_| !matches!(query.example, Example::Picture(_)));
+        let stored_quadrant = settings.quadrant.filter(|_| query.example.is_descriptor());
         if let Some((top, node)) = stored_quadrant.zip(nodes.iter().max()) {
             require!(
                 top.level() + node.level() <= last,
@@ -167,7 +168,7 @@ struct Compared<'a> {
     position: usize,
     spec: &'a FeatureSpec,
     weight: f64,
-    measure: Measure,
+    minkowski: Minkowski,
 }
 
 fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> {
@@ -209,7 +210,7 @@ fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> 
             position,
             spec,
             weight: weight / heaviest,
-            measure: Measure::new(settings.metric, &weights),
+            minkowski: Minkowski::new(settings.metric, &weights),
         })
     };
     chosen.into_iter().map(compare).collect()

@@ -4,23 +4,17 @@ use std::borrow::Cow;
 
 use super::Source;
 use super::query::Example;
-use crate::describe::Canvas;
+#[cfg(feature = "pictures")]
+use crate::describe::{Canvas, Describer};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Descriptor, FeatureSpec, Node, Rect, Transform};
+use crate::model::{Descriptor, FeatureSpec, Node, Transform};
 
 /// An example that is ready to give vectors.
-pub(super) struct Vectors<'a> {
-    source: Source<'a>,
-    origin: Origin<'a>,
-}
-
-enum Origin<'a> {
-    /// A descriptor, the quadrant of it that stands for the whole query, and the pixels if known.
-    Whole {
-        descriptor: Cow<'a, Descriptor>,
-        top: Node,
-        canvas: Option<Canvas>,
-    },
+pub(super) enum Vectors<'a> {
+    /// A descriptor, and the quadrant of it that stands for the whole query.
+    Descriptor(Cow<'a, Descriptor>, Node),
+    #[cfg(feature = "pictures")]
+    Picture(&'a Describer, Canvas, Descriptor),
     Cells(Vec<(Node, Vec<u8>)>),
 }
 
@@ -32,28 +26,26 @@ impl<'a> Vectors<'a> {
         quadrant: Option<Node>,
         dims: usize,
     ) -> Result<Vectors<'a>> {
-        let stored =
-            |descriptor| Origin::Whole { descriptor, top: quadrant.unwrap_or(Node::ROOT), canvas: None };
-        let origin = match example {
+        let top = quadrant.unwrap_or(Node::ROOT);
+        Ok(match example {
+            #[cfg(feature = "pictures")]
             Example::Picture(picture) => {
-                let canvas =
-                    picture.canvas_of(quadrant.map_or(Rect::WHOLE, Node::rect), source.describer.side())?;
-                let descriptor = Cow::Owned(source.describer.describe_canvas(&canvas));
-                Origin::Whole { descriptor, top: Node::ROOT, canvas: Some(canvas) }
+                let canvas = picture.canvas_of(top.rect(), source.describer.side())?;
+                let descriptor = source.describer.describe_canvas(&canvas);
+                Vectors::Picture(source.describer, canvas, descriptor)
             }
-            Example::Descriptor(descriptor) => stored(Cow::Borrowed(descriptor)),
+            Example::Descriptor(descriptor) => Vectors::Descriptor(Cow::Borrowed(descriptor), top),
             Example::Key(key) => {
                 let found =
                     source.view.find(key.as_bytes())?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
-                stored(Cow::Owned(found.1.descriptor()?))
+                Vectors::Descriptor(Cow::Owned(found.1.descriptor()?), top)
             }
             Example::Paint(cells) => {
                 let padded = |rgb: [u8; 3]| rgb.into_iter().chain(std::iter::repeat(0)).take(dims).collect();
-                Origin::Cells(cells.iter().map(|(node, colour)| (*node, padded(colour.0))).collect())
+                Vectors::Cells(cells.iter().map(|(node, colour)| (*node, padded(colour.0))).collect())
             }
-            Example::Vectors(cells) => Origin::Cells(cells.clone()),
-        };
-        Ok(Vectors { source, origin })
+            Example::Vectors(cells) => Vectors::Cells(cells.clone()),
+        })
     }
 
     /// For each of `nodes` that the example has a vector for, that quadrant's vector after `transform`.
@@ -64,23 +56,23 @@ impl<'a> Vectors<'a> {
         transform: Transform,
     ) -> Result<Vec<Option<Cow<'_, [u8]>>>> {
         let name = spec.name();
-        let plain: Vec<_> = match &self.origin {
-            Origin::Whole { descriptor, top, canvas } => {
+        let plain: Vec<_> = match self {
+            Vectors::Descriptor(descriptor, top) => inside(spec, descriptor, *top, nodes)?,
+            #[cfg(feature = "pictures")]
+            Vectors::Picture(describer, canvas, descriptor) => {
                 require!(
-                    canvas.is_none() || self.source.describer.computes(name),
-                    "the feature {name} is external, so a picture does not give it; search by key or by descriptor"
+                    describer.computes(name),
+                    Schema: "the feature {name} is external, so a picture does not give it; search by key or by descriptor"
                 );
-                if let (Some(canvas), None, true) = (canvas, spec.symmetry(), transform != Transform::None) {
-                    let moved = self.source.describer.describe_canvas(&canvas.transformed(transform));
+                if spec.symmetry().is_none() && transform != Transform::None {
+                    let moved = describer.describe_canvas(&canvas.transformed(transform));
                     let bytes = moved.bytes(spec)?;
                     let vector = |node: Node| spec.vector(bytes, transform.node(node)).to_vec().into();
                     return Ok(nodes.iter().map(|&node| spec.covers(node).then(|| vector(node))).collect());
                 }
-                let bytes = descriptor.bytes(spec)?;
-                let inside = nodes.iter().map(|&node| top.join(node));
-                inside.map(|node| spec.covers(node).then(|| spec.vector(bytes, node))).collect()
+                inside(spec, descriptor, Node::ROOT, nodes)?
             }
-            Origin::Cells(cells) => {
+            Vectors::Cells(cells) => {
                 for (node, vector) in cells {
                     let (len, dims) = (vector.len(), spec.dims());
                     require!(
@@ -106,4 +98,15 @@ impl<'a> Vectors<'a> {
             .map(|vector| vector.map(|vector| symmetry.apply(transform, vector).into()))
             .collect())
     }
+}
+
+/// The vectors of some nodes, counted from the quadrant `top`.
+fn inside<'d>(
+    spec: &FeatureSpec,
+    descriptor: &'d Descriptor,
+    top: Node,
+    nodes: &[Node],
+) -> Result<Vec<Option<&'d [u8]>>> {
+    let (bytes, nodes) = (descriptor.bytes(spec)?, nodes.iter().map(|&node| top.join(node)));
+    Ok(nodes.map(|node| spec.covers(node).then(|| spec.vector(bytes, node))).collect())
 }

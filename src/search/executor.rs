@@ -2,26 +2,15 @@
 
 use std::time::Instant;
 
-use super::Explanation;
 use super::batch::Batch;
-use super::best::{Best, Hit, Limit};
 use super::explain::STAGE_NAMES;
 use super::filter::Filter;
 use super::placement::Placement;
-use crate::describe::Describer;
+use super::top_k::{Hit, Limit, TopK};
+use super::{Explanation, Source};
 use crate::error::Result;
-use crate::kernel::{Block, Cpu, Sieve};
-use crate::store::{Part, RowSet, View};
-use crate::tree::Checkpoint;
-
-/// What a search reads.
-#[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
-    pub view: &'a View,
-    pub checkpoint: Option<&'a Checkpoint>,
-    pub describer: &'a Describer,
-    pub cpu: Cpu,
-}
+use crate::kernel::{Block, Candidates};
+use crate::store::{Eligible, Part, View};
 
 /// Fills in an explanation as the search goes.
 struct Meter<'a> {
@@ -48,10 +37,10 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// Working memory, which the queries of a sweep share so that it stays in the cache.
+/// Working memory, which the queries of a scan share so that it stays in the cache.
 #[derive(Default)]
 pub(super) struct Scratch {
-    sieve: Sieve,
+    candidates: Candidates,
     survivors: Vec<(f32, u32)>,
     vector: Vec<u8>,
 }
@@ -61,7 +50,7 @@ pub(super) struct Executor<'a> {
     pub placements: &'a [Placement<'a>],
     /// The candidates that wait for [`Executor::drain`].
     pub batch: Batch<'a>,
-    pub best: Best<'a>,
+    pub top_k: TopK<&'a View>,
     meter: Option<Meter<'a>>,
 }
 
@@ -70,21 +59,26 @@ impl<'a> Executor<'a> {
         source: Source<'a>,
         placements: &'a [Placement<'a>],
         limit: Limit,
-        only: Option<&'a RowSet>,
+        eligible: &'a Eligible<'a>,
         explanation: Option<&'a mut Explanation>,
     ) -> Executor<'a> {
         let meter = explanation.map(|explanation| Meter::new(explanation, source, placements.len()));
         Executor {
             source,
             placements,
-            batch: Batch::new(source.view, only),
-            best: Best::new(source.view, limit),
+            batch: Batch::new(source.view, eligible),
+            top_k: TopK::new(source.view, limit),
             meter,
         }
     }
 
+    /// Whether the threshold can fall as hits come in.
+    pub fn can_tighten(&self) -> bool {
+        self.top_k.nearest < self.source.view.len()
+    }
+
     pub fn threshold(&self, filter: &Filter) -> f64 {
-        self.best.threshold().min(filter.ceiling)
+        self.top_k.threshold().min(filter.ceiling)
     }
 
     /// Runs the batch through each filter, and empties it.
@@ -95,50 +89,52 @@ impl<'a> Executor<'a> {
     ) -> Result<()> {
         for (position, part) in self.source.view.parts.iter().enumerate() {
             let blocks = self.batch.take(position);
-            for blocks in blocks.chunks(Sieve::CAPACITY) {
-                filters.clone().try_for_each(|filter| self.sift(part, blocks, filter, scratch))?;
+            for blocks in blocks.chunks(Candidates::CAPACITY) {
+                filters.clone().try_for_each(|filter| self.prune(part, blocks, filter, scratch))?;
             }
             self.batch.recycle(position, blocks);
         }
         Ok(())
     }
 
-    fn sift(&mut self, part: &Part, blocks: &[Block], filter: &Filter, scratch: &mut Scratch) -> Result<()> {
-        scratch.sieve.load(blocks);
+    fn prune(&mut self, part: &Part, blocks: &[Block], filter: &Filter, scratch: &mut Scratch) -> Result<()> {
+        scratch.candidates.load(blocks);
         let (threshold, mut passes) = (self.threshold(filter), filter.passes.iter().peekable());
         for (stage, name) in STAGE_NAMES.into_iter().enumerate() {
             let _span = tracing::trace_span!("stage", name).entered();
-            while let Some(pass) = passes.next_if(|pass| pass.stage <= stage && !scratch.sieve.is_empty()) {
+            while let Some(pass) =
+                passes.next_if(|pass| pass.stage <= stage && !scratch.candidates.is_empty())
+            {
                 let column = part.segment.column(pass.column).section;
-                scratch.sieve.sift(self.source.cpu, &pass.step, &column, threshold)?;
+                scratch.candidates.prune(self.source.cpu, &pass.step, &column, threshold)?;
             }
             if stage == STAGE_NAMES.len() - 1 {
-                self.measure(part, filter, scratch)?;
+                self.refine(part, filter, scratch)?;
             }
             if let Some(meter) = &mut self.meter {
-                meter.lap(stage, scratch.sieve.rows() * filter.placements.len());
+                meter.lap(stage, scratch.candidates.rows() * filter.placements.len());
             }
         }
         Ok(())
     }
 
     /// Offers the survivors at their exact distances, most promising first.
-    fn measure(&mut self, part: &Part, filter: &Filter, scratch: &mut Scratch) -> Result<()> {
-        let Scratch { sieve, survivors, vector } = scratch;
+    fn refine(&mut self, part: &Part, filter: &Filter, scratch: &mut Scratch) -> Result<()> {
+        let Scratch { candidates, survivors, vector } = scratch;
         survivors.clear();
-        survivors.extend(sieve.survivors());
-        if self.best.can_tighten() {
+        survivors.extend(candidates.survivors());
+        if self.can_tighten() {
             survivors.sort_unstable_by_key(|(bound, _)| bound.to_bits());
         }
         for &(bound, local) in &*survivors {
             let row = part.first + local;
             // Among many exact copies, the key alone rules most out.
-            if bound > Sieve::cutoff(self.best.threshold()) || self.best.beats(0.0, row)? {
+            if bound > Candidates::cutoff(self.top_k.threshold()) || self.top_k.beats(0.0, row)? {
                 continue;
             }
             for &placement in &filter.placements {
                 if let Some(distance) = self.placements[placement].distance(&part.segment, local, vector)? {
-                    self.best.offer(Hit { row, distance, placement })?;
+                    self.top_k.offer(Hit { row, distance, placement })?;
                 }
             }
         }
@@ -147,7 +143,7 @@ impl<'a> Executor<'a> {
 
     /// The hits by distance and then key. `plan` is the one that was followed.
     pub fn finish(self, plan: super::Plan) -> Result<Vec<Hit>> {
-        let hits = self.best.finish()?;
+        let hits = self.top_k.finish()?;
         if let Some(mut meter) = self.meter {
             meter.lap(3, 0);
             // Rows that came through lines before the planner turned to a scan were counted twice.

@@ -33,8 +33,9 @@ impl<'a> Summary<'a> {
             .map(|term| placement.share(term) / term.node.default_weight())
             .fold(f64::MAX, f64::min);
         let weight = multiple * top.node.default_weight() * f64::from(depths + 1);
-        let (vector, slack) =
-            top.measure.round_summary(&summarise(spec.dims(), below.map(|term| (term.node, &*term.vector))));
+        let (vector, slack) = top
+            .minkowski
+            .round_summary(&summarise(spec.dims(), below.map(|term| (term.node, &*term.vector))));
         Some(Summary { top, vector, weight, slack: slack * weight })
     }
 }
@@ -64,6 +65,63 @@ fn lane<'a>(placement: &Placement, term: &'a Term) -> Lane<'a> {
     }
 }
 
+/// The summaries of a level's nodes, if they stand for enough to be worth reading.
+fn useful_summaries<'a>(schema: &Schema, placement: &'a Placement<'a>, level: u8) -> Vec<Summary<'a>> {
+    let to_come = placement.terms.iter().filter(|term| term.node.level() >= level);
+    let tops = to_come.clone().filter(|term| term.node.level() == level);
+    let summaries = tops.filter_map(|term| Summary::of(schema, placement, term)).collect_vec();
+    let bounded: f64 = summaries.iter().map(|summary| summary.weight).sum();
+    let is_useful = bounded >= USEFUL_SHARE * to_come.map(|term| placement.share(term)).sum::<f64>();
+    if is_useful { summaries } else { Vec::new() }
+}
+
+/// A filter's passes so far.
+#[derive(Default)]
+struct Passes<'a> {
+    list: Vec<Pass<'a>>,
+    /// Where the sum of the terms measured so far is, once there are any.
+    settled: Option<Register>,
+}
+
+impl<'a> Passes<'a> {
+    /// Tests what is settled plus one level's summaries, a feature at a time, and keeps none of those.
+    fn look_ahead(&mut self, summaries: &[Summary<'a>], stage: usize) {
+        let (mut from, mut slack) = (self.settled, 0.0);
+        let mut features = summaries.chunk_by(|a, b| a.top.feature == b.top.feature).peekable();
+        while let Some(summaries) = features.next() {
+            let (first, to) = (summaries[0].top, features.peek().map(|_| Register::Ahead));
+            let lanes = summaries.iter().map(|Summary { top, vector, weight, .. }| Lane {
+                node: top.node,
+                vector,
+                weight: *weight,
+                limit: f64::INFINITY,
+            });
+            slack += summaries.iter().map(|summary| summary.slack).sum::<f64>();
+            let step = Step {
+                probe: Probe::new(first.minkowski.lower_bound(), Combine::Sum, lanes),
+                from,
+                to,
+                slack,
+            };
+            let column = Column::new(first.feature, first.node.level(), Content::Summary);
+            self.list.push(Pass { step, column, stage });
+            from = to;
+        }
+    }
+
+    /// Adds terms to what is settled, a column at a time.
+    fn settle(&mut self, placement: &Placement, terms: &[&'a Term<'a>], stage: usize) {
+        let column_of = |term: &Term| Column::new(term.feature, term.node.level(), Content::Vector);
+        for terms in terms.chunk_by(|a, b| column_of(a) == column_of(b)) {
+            let lanes = terms.iter().map(|term| lane(placement, term));
+            let probe = Probe::new(terms[0].minkowski.lower_bound(), Combine::Sum, lanes);
+            let step = Step { probe, from: self.settled, to: Some(Register::Settled), slack: 0.0 };
+            self.list.push(Pass { step, column: column_of(terms[0]), stage });
+            self.settled = Some(Register::Settled);
+        }
+    }
+}
+
 impl<'a> Filter<'a> {
     /// Without `look_ahead` it has only the paper's cumulative bounds.
     pub fn new(
@@ -76,62 +134,20 @@ impl<'a> Filter<'a> {
         let levels = placement.terms.iter().map(|term| term.node.level()).minmax().into_option();
         let (top, bottom) = levels.unwrap_or_default();
         let stage_of = |level: u8| 1 + usize::from(level > top) + usize::from(level > top && level >= bottom);
-        let (mut passes, mut settled, mut deferred) = (Vec::new(), None, Vec::new());
+        let (mut passes, mut deferred) = (Passes::default(), Vec::new());
         for level in top..=bottom {
-            let at_level = placement.terms.iter().filter(|term| term.node.level() == level);
-            let to_come: f64 = placement
-                .terms
-                .iter()
-                .filter(|term| term.node.level() >= level)
-                .map(|term| placement.share(term))
-                .sum();
-            let mut summaries = at_level
-                .clone()
-                .filter(|_| look_ahead)
-                .filter_map(|term| Summary::of(schema, placement, term))
-                .collect_vec();
-            if summaries.iter().map(|summary| summary.weight).sum::<f64>() < USEFUL_SHARE * to_come {
-                summaries.clear();
-            }
-            let (mut from, mut slack) = (settled, 0.0);
-            let mut groups = summaries.chunk_by(|a, b| a.top.feature == b.top.feature).peekable();
-            while let Some(group) = groups.next() {
-                let lanes = group.iter().map(|summary| Lane {
-                    node: summary.top.node,
-                    vector: &summary.vector,
-                    weight: summary.weight,
-                    limit: f64::INFINITY,
-                });
-                let probe = Probe::new(group[0].top.measure.gauge(), Combine::Sum, lanes);
-                let to = groups.peek().map(|_| Register::Ahead);
-                slack += group.iter().map(|summary| summary.slack).sum::<f64>();
-                let column = Column::new(group[0].top.feature, level, Content::Summary);
-                passes.push(Pass { step: Step { probe, from, to, slack }, column, stage: stage_of(level) });
-                from = to;
-            }
+            let mut terms = placement.terms.iter().filter(|term| term.node.level() == level).collect_vec();
+            let summaries = if look_ahead { useful_summaries(schema, placement, level) } else { Vec::new() };
+            passes.look_ahead(&summaries, stage_of(level));
             // After the last summaries the leaves come first: they weigh as much, and are further apart.
             if !summaries.is_empty() && level + 1 == bottom {
-                deferred = at_level.collect();
-                continue;
-            }
-            let stage = stage_of(level + u8::from(!summaries.is_empty()));
-            let terms = at_level.chain(std::mem::take(&mut deferred)).collect_vec();
-            for group in terms.chunk_by(|a, b| (a.feature, a.node.level()) == (b.feature, b.node.level())) {
-                let probe = Probe::new(
-                    group[0].measure.gauge(),
-                    Combine::Sum,
-                    group.iter().map(|term| lane(placement, term)),
-                );
-                let step = Step { probe, from: settled, to: Some(Register::Settled), slack: 0.0 };
-                passes.push(Pass {
-                    step,
-                    column: Column::new(group[0].feature, group[0].node.level(), Content::Vector),
-                    stage,
-                });
-                settled = Some(Register::Settled);
+                deferred = terms;
+            } else {
+                terms.append(&mut deferred);
+                passes.settle(placement, &terms, stage_of(level + u8::from(!summaries.is_empty())));
             }
         }
-        Filter { passes, placements: vec![position], ceiling: placement.ceiling() }
+        Filter { passes: passes.list, placements: vec![position], ceiling: placement.ceiling() }
     }
 
     /// One filter for a group from [`scan_groups`], which reads each tile once for all of them.
@@ -148,7 +164,7 @@ impl<'a> Filter<'a> {
         let lanes =
             members().map(|placement| lane(placement, &placement.terms[0])).sorted_by_key(|lane| lane.node);
         let term = &placements[group[0]].terms[0];
-        let probe = Probe::new(term.measure.gauge(), Combine::Least, lanes);
+        let probe = Probe::new(term.minkowski.lower_bound(), Combine::Least, lanes);
         let step = Step { probe, from: None, to: Some(Register::Settled), slack: 0.0 };
         let passes = vec![Pass {
             step,
@@ -177,7 +193,7 @@ pub(super) fn scan_groups(placements: &[Placement]) -> Vec<Vec<usize>> {
         };
         let tile = (
             term.feature,
-            std::ptr::from_ref(term.measure),
+            std::ptr::from_ref(term.minkowski),
             term.node.level(),
             term.node.index() / crate::model::tile::LANES,
         );

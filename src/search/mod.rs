@@ -5,26 +5,30 @@
 //! gets the exact distance, so every plan returns what a brute-force scan would.
 
 mod batch;
-mod best;
 mod compile;
 mod example;
 mod executor;
 mod explain;
 mod filter;
-mod options;
 mod placement;
 mod planner;
 mod query;
-mod route;
 mod run;
-mod sweep;
+mod schedule;
+mod settings;
+mod sorted_access;
+mod source;
+mod top_k;
 
-pub(crate) use executor::Source;
 pub use explain::{Explanation, Stage};
 pub use planner::Plan;
+pub(crate) use query::Example;
 pub use query::Query;
-pub(crate) use query::{Example, Settings};
 pub(crate) use run::{search, search_all};
+pub(crate) use settings::Settings;
+pub use settings::{Arity, SETTINGS, Setting};
+pub(crate) use source::Source;
+pub(crate) use top_k::{ByNumber, Hit, Limit, TopK};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/search.md")]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::error::Result;
-use crate::kernel::Measure;
+use crate::kernel::Minkowski;
 use crate::model::{Column, Content, Node, Rect, Transform};
 use crate::store::Segment;
 
@@ -11,7 +11,7 @@ use crate::store::Segment;
 #[derive(Clone)]
 pub(crate) struct Term<'a> {
     pub feature: usize,
-    pub measure: &'a Measure,
+    pub minkowski: &'a Minkowski,
     /// The stored node.
     pub node: Node,
     pub vector: Cow<'a, [u8]>,
@@ -89,7 +89,7 @@ impl<'a> Placement<'a> {
                     .try_for_each(|(term, out)| reader.vector(row, term.node, out))?;
             }
             for (term, stored) in terms.iter().zip(vectors.chunks_exact(dims)) {
-                let distance = term.measure.distance(&term.vector, stored);
+                let distance = term.minkowski.distance(&term.vector, stored);
                 if distance > term.threshold {
                     return Ok(None);
                 }

@@ -1,7 +1,7 @@
 //! Choosing between lines and a scan.
 //!
 //! The choice needs a threshold, which a search for the nearest has only once it is under way. So a
-//! route runs until it has cost a small part of a scan, and only then is the rest estimated. Costs
+//! sorted access runs until it has cost a small part of a scan, and only then is the rest estimated. Costs
 //! are in tiles read by a scan.
 
 use std::fmt;
@@ -10,14 +10,14 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::filter::Filter;
-use super::route::Route;
+use super::sorted_access::SortedAccess;
 use crate::error::{Error, Result, invalid};
 use crate::model::tile::LANES;
 
-/// The part of a scan's cost that a route may spend before it is judged.
+/// The part of a scan's cost that a sorted access may spend before it is judged.
 const TRIAL_SHARE: f64 = 0.03;
-/// Setting up a route and descending its index.
-const ROUTE_COST: f64 = 1000.0;
+/// Setting up a sorted access and descending its index.
+const SETUP_COST: f64 = 1000.0;
 /// With fewer rows than this, a keyspace has too few lines to rule much out.
 const LEAST_COVERED: f64 = 4096.0;
 /// Finding a row on a line and fetching it from anywhere in memory.
@@ -31,6 +31,7 @@ const SHARING_GAIN: f64 = 2.0;
 /// How a search finds its candidates. Every plan gives the same matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Plan {
     /// Lines or a scan, whichever is cheaper.
     #[default]
@@ -82,13 +83,13 @@ impl Costs {
         Costs { scan, tiles_per_row, covered: covered as f64, shared, sparse: sparse < dense }
     }
 
-    /// Whether a scan is over before a route would have started.
+    /// Whether a scan is over before a sorted access would have started.
     pub fn scan_is_trivial(&self) -> bool {
-        self.scan < ROUTE_COST || self.covered < LEAST_COVERED
+        self.scan < SETUP_COST || self.covered < LEAST_COVERED
     }
 
-    fn per_row(&self, route: &Route) -> f64 {
-        let alone = if route.contiguous {
+    fn per_row(&self, access: &SortedAccess) -> f64 {
+        let alone = if access.contiguous {
             self.tiles_per_row * CONTIGUOUS_FACTOR
         } else {
             SCATTERED_ROW_COST + self.tiles_per_row
@@ -96,17 +97,17 @@ impl Costs {
         if self.shared { alone * SHARING_GAIN } else { alone }
     }
 
-    /// The rows that a route may hand over before it is judged.
-    pub fn trial_rows(&self, route: &Route) -> usize {
+    /// The rows that a sorted access may hand over before it is judged.
+    pub fn trial_rows(&self, access: &SortedAccess) -> usize {
         // Such lines pass little more than the first filter would, and nearest first.
-        if route.contiguous && route.tight && !self.sparse {
+        if access.contiguous && access.tight && !self.sparse {
             return usize::MAX;
         }
-        (self.scan * TRIAL_SHARE / self.per_row(route)) as usize
+        (self.scan * TRIAL_SHARE / self.per_row(access)) as usize
     }
 
-    pub fn prefers_scan(&self, route: &Route, threshold: f64) -> Result<bool> {
-        let rows_left = route.estimate(threshold)? * self.covered - route.rows as f64;
-        Ok(rows_left * self.per_row(route) > self.scan)
+    pub fn prefers_scan(&self, access: &SortedAccess, threshold: f64) -> Result<bool> {
+        let rows_left = access.estimate(threshold)? * self.covered - access.rows as f64;
+        Ok(rows_left * self.per_row(access) > self.scan)
     }
 }

@@ -3,17 +3,18 @@
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
+use super::Source;
 use super::compile::Compiled;
-use super::executor::{Executor, Source};
-use super::route::Route;
-use super::sweep::sweep;
+use super::executor::Executor;
+use super::schedule::execute;
+use super::sorted_access::SortedAccess;
 use super::{Explanation, Query};
 use crate::error::Result;
 use crate::model::Match;
 
 /// How many queries of a batch are compiled and sorted together, which bounds its memory.
 const WINDOW: usize = 4096;
-/// How many share one sweep.
+/// How many share one scan.
 const GROUP: usize = 64;
 const RECORDS_AT_ONCE: usize = 32;
 
@@ -63,8 +64,9 @@ fn search_window(source: Source, queries: &[&Query]) -> Vec<Result<Vec<Match>>> 
 /// A number that is close for queries which read the same rows.
 fn locality(source: Source, query: &Compiled) -> Result<usize> {
     let placements = query.placements()?;
-    let start =
-        |checkpoint| Route::new(source.cpu, source.view.schema(), checkpoint, &placements[0], false).start();
+    let start = |checkpoint| {
+        SortedAccess::new(source.cpu, source.view.schema(), checkpoint, &placements[0], false).start()
+    };
     // Damaged lines are reported by the search itself.
     Ok(source.checkpoint.and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
 }
@@ -76,24 +78,19 @@ fn run(
     mut explanation: Option<&mut Explanation>,
 ) -> Result<Vec<Vec<Match>>> {
     let placements: Vec<_> = queries.iter().map(|query| query.placements()).try_collect()?;
-    let only: Vec<_> =
-        queries.iter().map(|query| source.view.rows_under(&query.settings.prefixes)).try_collect()?;
-    let mut attempt = |checkpoint| {
+    let eligible: Vec<_> =
+        queries.iter().map(|query| source.view.eligible(&query.settings.prefixes)).try_collect()?;
+    let attempt = |checkpoint| {
         let (source, mut explanation) = (Source { checkpoint, ..source }, explanation.as_deref_mut());
-        let executors = izip!(queries, &placements, &only).map(|(query, placements, only)| {
+        let executors = izip!(queries, &placements, &eligible).map(|(query, placements, eligible)| {
             (
-                Executor::new(source, placements, query.limit, only.as_deref(), explanation.take()),
+                Executor::new(source, placements, query.limit, eligible, explanation.take()),
                 query.settings.plan,
             )
         });
-        sweep(source, executors.collect())
+        execute(source, executors.collect())
     };
-    let hits = match source.checkpoint.filter(|checkpoint| checkpoint.is_sound()) {
-        Some(checkpoint) => {
-            attempt(Some(checkpoint)).or_else(|error| checkpoint.blame(error).and_then(|()| attempt(None)))?
-        }
-        None => attempt(None)?,
-    };
+    let hits = source.with_lines(attempt)?;
     let matches = hits.into_iter().zip(&placements).map(|(hits, placements)| {
         let (mut rects, mut found) = (vec![None; placements.len()], Vec::with_capacity(hits.len()));
         for hits in hits.chunks(RECORDS_AT_ONCE) {

@@ -145,7 +145,7 @@ impl Disk {
     /// paths may then lead into another writer's database, so this comes before each change to a name.
     pub fn check_lock(&self) -> Result<()> {
         self.check()?;
-        self.vital(self.lost_lock().map_or(Ok(()), Err))
+        self.or_poison(self.lost_lock().map_or(Ok(()), Err))
     }
 
     /// Why the lock is no longer the one in the folder, if it is not.
@@ -163,7 +163,7 @@ impl Disk {
     }
 
     /// Passes a result on, and refuses all later writes if it is an error.
-    pub fn vital<T>(&self, result: Result<T>) -> Result<T> {
+    pub fn or_poison<T>(&self, result: Result<T>) -> Result<T> {
         result.inspect_err(|error| drop(self.failure.set(error.to_string())))
     }
 
@@ -187,11 +187,11 @@ impl Disk {
     }
 
     pub(super) fn sync_file(&self, file: &mut dyn NewFile, path: &Path) -> Result<()> {
-        self.vital(file.sync().map_err(Error::at(path)))
+        self.or_poison(file.sync().map_err(Error::at(path)))
     }
 
     pub fn sync(&self, path: &Path) -> Result<()> {
-        self.vital(self.fs.sync(path).map_err(Error::at(path)))
+        self.or_poison(self.fs.sync(path).map_err(Error::at(path)))
     }
 
     /// Syncs something that the caller throws away if this fails, so that the writer can go on.
@@ -206,7 +206,7 @@ impl Disk {
         file.write_all(&manifest.encode()).map_err(Error::at(&new))?;
         self.sync_file(&mut *file, &new)?;
         self.check_lock()?;
-        self.vital(self.fs.rename(&new, &path).map_err(Error::at(&path)))?;
+        self.or_poison(self.fs.rename(&new, &path).map_err(Error::at(&path)))?;
         self.sync(self.folder.path())?;
         // Whoever took over during the sync may have read the manifest before this one.
         self.check_lock()

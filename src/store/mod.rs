@@ -5,6 +5,7 @@
 
 pub(crate) mod codec;
 mod disk;
+mod eligible;
 mod folder;
 mod journal;
 mod manifest;
@@ -18,6 +19,7 @@ mod view;
 
 pub(crate) use disk::Disk;
 pub use disk::{FileSystem, NewFile, RealFileSystem};
+pub(crate) use eligible::Eligible;
 pub(crate) use folder::Folder;
 pub(crate) use journal::{Journal, Journals};
 pub(crate) use manifest::{FileEntry, Manifest, SegmentEntry};

@@ -196,7 +196,7 @@ impl View {
     }
 
     /// The live rows under any of these prefixes; `None` stands for all, as with no prefixes.
-    pub fn rows_under(&self, prefixes: &[Prefix]) -> Result<Option<Arc<RowSet>>> {
+    pub(super) fn rows_under(&self, prefixes: &[Prefix]) -> Result<Option<Arc<RowSet>>> {
         if prefixes.is_empty() {
             return Ok(None);
         }

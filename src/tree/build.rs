@@ -10,7 +10,7 @@ use super::points::Space;
 use super::sled_thread::Write;
 use super::sled_writer::SledWriter;
 use crate::error::Result;
-use crate::kernel::Measure;
+use crate::kernel::Minkowski;
 use crate::store::{Disk, FileEntry, Row, View};
 
 /// The rows, over all the keyspaces being worked on at once, that keep memory within bounds.
@@ -40,14 +40,14 @@ impl Job<'_> {
 /// The order in which to store the live rows, and the lengths of the lines that it strings together.
 pub(crate) fn row_order(job: Job, view: &View) -> Result<(Vec<Row>, Vec<usize>)> {
     let space = Space::loaded(view, Keyspace::ordering(view.schema()))?;
-    cluster(job, view, &space, &Measure::euclidean(space.keyspace.dims))
+    cluster(job, view, &space, &Minkowski::euclidean(space.keyspace.dims))
 }
 
-fn cluster(job: Job, view: &View, space: &Space, measure: &Measure) -> Result<(Vec<Row>, Vec<usize>)> {
+fn cluster(job: Job, view: &View, space: &Space, minkowski: &Minkowski) -> Result<(Vec<Row>, Vec<usize>)> {
     let _span = tracing::debug_span!("cluster", node = %space.keyspace.node).entered();
     let mut rows = Vec::with_capacity(view.len());
     rows.extend(view.live_rows());
-    let clusterer = Clusterer::new(space.clustered(), measure, space.keyspace.orders_rows, job.proceed);
+    let clusterer = Clusterer::new(space.clustered(), minkowski, space.keyspace.orders_rows, job.proceed);
     let lengths = clusterer.run(&mut rows, view.schema().lines())?;
     Ok((rows, lengths))
 }
@@ -57,12 +57,12 @@ pub(crate) fn build(job: Job, view: &View, ordered_lengths: &[usize]) -> Result<
     let mut sled = SledWriter::open(job, |_| Ok(()))?;
     let mut checkpoint = CheckpointWriter::create(job.disk, job.number)?;
     let lines_of = |&keyspace: &Keyspace| {
-        let (space, measure) = (Space::loaded(view, keyspace)?, Measure::euclidean(keyspace.dims));
+        let (space, minkowski) = (Space::loaded(view, keyspace)?, Minkowski::euclidean(keyspace.dims));
         let (mut rows, lengths) = match keyspace.orders_rows {
             true => ((0..view.rows()).collect(), ordered_lengths.to_vec()),
-            false => cluster(job, view, &space, &measure)?,
+            false => cluster(job, view, &space, &minkowski)?,
         };
-        enclose_all(&space, &measure, &mut rows, &lengths)
+        enclose_all(&space, &minkowski, &mut rows, &lengths)
     };
     for group in job.groups(view) {
         let built: Vec<_> = group.par_iter().map(lines_of).collect::<Result<_>>()?;
@@ -77,7 +77,7 @@ pub(crate) fn build(job: Job, view: &View, ordered_lengths: &[usize]) -> Result<
 /// A line around each stretch of `rows`.
 pub(super) fn enclose_all(
     space: &Space,
-    measure: &Measure,
+    minkowski: &Minkowski,
     mut rows: &mut [Row],
     lengths: &[usize],
 ) -> Result<Vec<Line>> {
@@ -85,7 +85,7 @@ pub(super) fn enclose_all(
         let (members, rest) = std::mem::take(&mut rows).split_at_mut(len);
         rows = rest;
         members.sort_unstable();
-        Line::enclose(space, measure, members)
+        Line::enclose(space, minkowski, members)
     };
     lengths.iter().map(enclose).collect()
 }

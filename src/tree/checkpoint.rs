@@ -74,7 +74,7 @@ impl Checkpoint {
     }
 
     /// Takes the checkpoint out of use if `error` is damage to it. Any other error comes back.
-    pub fn blame(&self, error: Error) -> Result<()> {
+    pub fn mark_corrupt(&self, error: Error) -> Result<()> {
         if !matches!(&error, Error::Damaged { path, .. } if path == self.file.path()) {
             return Err(error);
         }
@@ -153,7 +153,7 @@ impl<'a> Lines<'a> {
         ((below + tile) * len, len)
     }
 
-    /// Starts loading what a walk reads when it reaches a line (depth 0) or a tile of the tier below `depth`.
+    /// Starts loading what a search reads when it reaches a line (depth 0) or a tile of the tier below `depth`.
     #[inline]
     pub(super) fn prefetch(&self, content: Content, depth: u32, position: usize) {
         let Some(tier) = depth.checked_sub(1) else { return self.offsets.prefetch(8 * position, 8) };

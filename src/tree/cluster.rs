@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::points::Points;
 use crate::error::Result;
-use crate::kernel::{self, Cpu, Measure, Target};
+use crate::kernel::{self, Cpu, Minkowski, Target};
 use crate::model::tile::{self, LANES};
 use crate::store::Row;
 
@@ -20,7 +20,7 @@ const SEED: u64 = 0x5155_4950;
 
 pub(super) struct Clusterer<'a, 'v> {
     points: &'a Points<'v>,
-    measure: &'a Measure,
+    minkowski: &'a Minkowski,
     /// Whether the rows will be stored in the resulting order, so that blocks should be tight too.
     orders_rows: bool,
     proceed: &'a (dyn Fn() -> Result<()> + Sync),
@@ -33,12 +33,12 @@ pub(super) struct Clusterer<'a, 'v> {
 impl<'a, 'v> Clusterer<'a, 'v> {
     pub fn new(
         points: &'a Points<'v>,
-        measure: &'a Measure,
+        minkowski: &'a Minkowski,
         orders_rows: bool,
         proceed: &'a (dyn Fn() -> Result<()> + Sync),
     ) -> Self {
         let random = fastrand::Rng::with_seed(SEED);
-        Clusterer { points, measure, orders_rows, proceed, random, lengths: Vec::new(), placed: 0 }
+        Clusterer { points, minkowski, orders_rows, proceed, random, lengths: Vec::new(), placed: 0 }
     }
 
     /// Reorders `rows` so that each line is a stretch of them, and returns the stretches' lengths.
@@ -112,7 +112,9 @@ impl<'a, 'v> Clusterer<'a, 'v> {
             for (lane, &row) in block.iter().enumerate() {
                 tile::put(&mut tile, lane, self.points.get(row, &mut buffer)?);
             }
-            for &label in &kernel::nearest(cpu, self.measure.gauge(), &tile, &centroids)[..block.len()] {
+            for &label in
+                &kernel::nearest(cpu, self.minkowski.lower_bound(), &tile, &centroids)[..block.len()]
+            {
                 labels.push(label as u16);
                 lengths[label as usize] += 1;
             }
@@ -143,7 +145,7 @@ impl<'a, 'v> Clusterer<'a, 'v> {
             let targets: Vec<_> = centroids.iter().map(|centroid| Target::splat(centroid)).collect();
             let labels = tiles
                 .chunks_exact(LANES * dims)
-                .flat_map(|tile| kernel::nearest(cpu, self.measure.gauge(), tile, &targets));
+                .flat_map(|tile| kernel::nearest(cpu, self.minkowski.lower_bound(), tile, &targets));
             let (mut sums, mut members) = (vec![0; centroids.len() * dims], vec![0; centroids.len()]);
             for (vector, label) in sample.chunks_exact(dims).zip(labels) {
                 members[label as usize] += 1;
@@ -159,16 +161,16 @@ impl<'a, 'v> Clusterer<'a, 'v> {
                 }
             }
         }
-        Ok(chain(self.measure, centroids))
+        Ok(chain(self.minkowski, centroids))
     }
 }
 
 /// Orders centroids so that each is near the last, since the index boxes neighbouring lines together.
-fn chain(measure: &Measure, mut centroids: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+fn chain(minkowski: &Minkowski, mut centroids: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
     centroids.sort();
     for position in 1..centroids.len() {
         let distances =
-            centroids[position..].iter().map(|other| measure.distance(&centroids[position - 1], other));
+            centroids[position..].iter().map(|other| minkowski.distance(&centroids[position - 1], other));
         let nearest = distances.position_min_by(f64::total_cmp).unwrap_or(0);
         centroids.swap(position, position + nearest);
     }

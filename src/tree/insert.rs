@@ -10,9 +10,9 @@ use super::line::Line;
 use super::points::Space;
 use super::sled_thread::{Pairs, Write};
 use super::sled_writer::SledWriter;
-use super::{Aim, Checkpoint, Keyspace, Walk, postings, sled_folder};
+use super::{BestFirst, Checkpoint, Keyspace, LineQuery, postings, sled_folder};
 use crate::error::Result;
-use crate::kernel::{Cpu, Measure};
+use crate::kernel::{Cpu, Minkowski};
 use crate::store::{FileEntry, Row, View};
 
 const OVERFULL_ROWS: usize = 2 * LINE_ROWS;
@@ -41,7 +41,7 @@ pub(crate) fn insert(job: Job, view: &View, old: &Checkpoint) -> Result<FileEntr
             job,
             view,
             space: Space::mapped(view, keyspace),
-            measure: Measure::euclidean(keyspace.dims),
+            minkowski: Minkowski::euclidean(keyspace.dims),
         };
         let arrivals = inserter.assign(mapped, &new_rows)?;
         let pairs = if intact { sled.read(&name)? } else { None };
@@ -84,7 +84,7 @@ struct Inserter<'a> {
     job: Job<'a>,
     view: &'a View,
     space: Space<'a>,
-    measure: Measure,
+    minkowski: Minkowski,
 }
 
 impl Inserter<'_> {
@@ -97,9 +97,13 @@ impl Inserter<'_> {
             let vector = self.space.clustered().get(row, &mut buffer)?;
             let line = match self.view.schema().lines() {
                 // A few large lines overlap everywhere, so their boxes tell nothing.
-                Some(_) => lines.nearest_centroid(cpu, self.measure.gauge(), vector)?,
-                None => Walk::new(cpu, lines, Aim::at(self.measure.gauge(), lines.keyspace.clusters, vector))
-                    .near_line()?,
+                Some(_) => lines.nearest_centroid(cpu, self.minkowski.lower_bound(), vector)?,
+                None => BestFirst::new(
+                    cpu,
+                    lines,
+                    LineQuery::at(self.minkowski.lower_bound(), lines.keyspace.clusters, vector),
+                )
+                .near_line()?,
             };
             arrivals.entry(line).or_default().push(row);
         }
@@ -120,14 +124,14 @@ impl Inserter<'_> {
         rows.retain(|&row| !self.view.removed.contains(row));
         rows.extend(arrivals);
         if rows.len() <= OVERFULL_ROWS || self.view.schema().lines().is_some() {
-            line.widen(&self.space, &self.measure, arrivals)?;
+            line.widen(&self.space, &self.minkowski, arrivals)?;
             line.postings = postings::encode(&rows);
             changes.push((key, Some(line.encode())));
             return Ok(vec![line]);
         }
-        let lengths = Clusterer::new(self.space.clustered(), &self.measure, false, self.job.proceed)
+        let lengths = Clusterer::new(self.space.clustered(), &self.minkowski, false, self.job.proceed)
             .run(&mut rows, None)?;
-        let pieces = enclose_all(&self.space, &self.measure, &mut rows, &lengths)?;
+        let pieces = enclose_all(&self.space, &self.minkowski, &mut rows, &lengths)?;
         changes.extend(writes(&key, &pieces));
         changes.push((key, None));
         Ok(pieces)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::points::Space;
 use super::{Keyspace, postings};
 use crate::error::Result;
-use crate::kernel::Measure;
+use crate::kernel::Minkowski;
 use crate::model::Content;
 use crate::store::{Row, codec};
 
@@ -49,8 +49,8 @@ pub(super) struct Line {
 }
 
 impl Line {
-    /// The tightest line around these ascending rows. `measure` is the default one.
-    pub fn enclose(space: &Space, measure: &Measure, rows: &[Row]) -> Result<Line> {
+    /// The tightest line around these ascending rows. `minkowski` is the default one.
+    pub fn enclose(space: &Space, minkowski: &Minkowski, rows: &[Row]) -> Result<Line> {
         let dims = space.keyspace.dims;
         let (mut sums, mut buffer) = (vec![rows.len() as u64 / 2; dims], vec![0; dims]);
         for &row in rows {
@@ -63,12 +63,12 @@ impl Line {
             boxes: vec![Corners::empty(dims); space.points.len()],
             postings: postings::encode(rows),
         };
-        line.widen(space, measure, rows)?;
+        line.widen(space, minkowski, rows)?;
         Ok(line)
     }
 
     /// Grows the boxes and the radius to hold these rows.
-    pub fn widen(&mut self, space: &Space, measure: &Measure, rows: &[Row]) -> Result<()> {
+    pub fn widen(&mut self, space: &Space, minkowski: &Minkowski, rows: &[Row]) -> Result<()> {
         let mut buffer = vec![0; space.keyspace.dims];
         for (&content, corners) in space.keyspace.contents().iter().zip(&mut self.boxes) {
             for &row in rows {
@@ -76,7 +76,7 @@ impl Line {
                 corners.widen(vector);
                 if content == Content::Vector {
                     self.radius =
-                        self.radius.max((measure.distance(&self.centroid, vector) as f32).next_up());
+                        self.radius.max((minkowski.distance(&self.centroid, vector) as f32).next_up());
                 }
             }
         }

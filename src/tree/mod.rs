@@ -4,6 +4,7 @@
 //! them. Both can be rebuilt from the store, and each covered live row is on exactly one line of
 //! each keyspace, inside that line's boxes and radius.
 
+mod best_first;
 mod build;
 mod checkpoint;
 mod checkpoint_writer;
@@ -17,11 +18,10 @@ mod sled_folder;
 mod sled_thread;
 mod sled_writer;
 mod verify;
-mod walk;
 
+pub(crate) use best_first::{BestFirst, LineQuery, Lookahead};
 pub(crate) use build::{Job, build, row_order};
 pub(crate) use checkpoint::Checkpoint;
 pub(crate) use insert::insert;
 pub(crate) use keyspace::Keyspace;
 pub(crate) use verify::{check_files, verify_keyspaces, verify_lines};
-pub(crate) use walk::{Aim, Lookahead, Walk};

@@ -7,7 +7,7 @@ use super::points::Space;
 use super::sled_thread::{self, SledThread};
 use super::{Checkpoint, Keyspace, insert, sled_folder};
 use crate::error::{Error, Result};
-use crate::kernel::Measure;
+use crate::kernel::Minkowski;
 use crate::model::tile::LANES;
 use crate::store::{Folder, RowSet, View};
 
@@ -23,7 +23,7 @@ pub(crate) fn verify_lines(view: &View, checkpoint: &Checkpoint) -> Result<()> {
     let keyspaces: Vec<_> = Keyspace::all(view.schema()).collect();
     keyspaces.into_par_iter().try_for_each(|keyspace| {
         let lines = checkpoint.lines(keyspace);
-        let (space, measure) = (Space::loaded(view, keyspace)?, Measure::euclidean(keyspace.dims));
+        let (space, minkowski) = (Space::loaded(view, keyspace)?, Minkowski::euclidean(keyspace.dims));
         let (mut seen, mut rows) = (RowSet::default(), Vec::new());
         for position in 0..lines.count {
             rows.clear();
@@ -33,7 +33,7 @@ pub(crate) fn verify_lines(view: &View, checkpoint: &Checkpoint) -> Result<()> {
             }
             let line = lines.line(position)?;
             let mut widened = line.clone();
-            widened.widen(&space, &measure, &rows)?;
+            widened.widen(&space, &minkowski, &rows)?;
             if widened != line {
                 return Err(lines.damaged("a row lies outside its line"));
             }

@@ -1,11 +1,11 @@
 //! What makes a file stay.
 
 use std::fs;
-use std::ops::ControlFlow;
 use std::os::unix::fs::symlink;
 
-use quipdb::CleanOutcome::{Moved, Stayed};
-use quipdb::{CleanOptions, Error};
+use quipdb::Error;
+use quipdb::copies::CleanOptions;
+use quipdb::copies::CleanOutcome::{Moved, Stayed};
 use serde_json::json;
 
 use crate::fixture::{Fixture, outcomes, plan};
@@ -32,11 +32,10 @@ fn both_files_must_have_the_planned_content() {
 fn a_keeper_that_changes_after_it_was_read_stops_its_group() {
     let f = Fixture::with(&["a.png", "b.png", "c.png"]);
     let (plan, keeper) = (plan(&f.group("a.png", &["b.png", "c.png"])), f.path("a.png"));
-    let options = f.options().observer(move |done, _| {
-        if done == 1 {
+    let options = f.options().observer(move |event| {
+        if let quipdb::report::Event::Progress { done: 1, .. } = event {
             fs::write(&keeper, "emptied").unwrap();
         }
-        ControlFlow::Continue(())
     });
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     let report = one_thread.install(|| f.db.clean(&plan, &options)).unwrap();

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use quipdb::{AddOptions, CleanOptions, CleanOutcome, CleanPlan, CleanReport, Database, Entry, Key};
+use quipdb::copies::{CleanOptions, CleanOutcome, CleanPlan, CleanReport};
+use quipdb::{AddOptions, Database, Entry, Key};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

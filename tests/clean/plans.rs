@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use quipdb::CleanOutcome::Moved;
-use quipdb::{CleanPlan, DuplicateOptions, Error};
+use quipdb::copies::CleanOutcome::Moved;
+use quipdb::copies::CleanPlan;
+use quipdb::{DuplicateOptions, Error};
 use serde_json::json;
 
 use crate::fixture::{Fixture, outcomes, plan};
@@ -53,7 +54,7 @@ fn a_malformed_plan_is_refused_with_its_line() {
     ];
     for line in second_lines {
         let refusal = CleanPlan::from_json([b"{\"keep\": \"/a\"}\n", line].concat());
-        assert!(matches!(&refusal, Err(Error::Invalid(why)) if why.contains("line 2")), "{refusal:?}");
+        assert!(matches!(&refusal, Err(Error::Malformed(why)) if why.contains("line 2")), "{refusal:?}");
     }
 }
 

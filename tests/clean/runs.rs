@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::io::Write;
-use std::ops::ControlFlow;
 
-use quipdb::CleanOutcome::{Gone, Moved, Restored, Stayed, WouldMove};
-use quipdb::{CleanReport, Error};
+use quipdb::Error;
+use quipdb::copies::CleanOutcome::{Gone, Moved, Restored, Stayed, WouldMove};
+use quipdb::copies::CleanReport;
 use serde_json::json;
 
 use crate::fixture::{Fixture, outcomes, plan};
@@ -68,8 +68,9 @@ fn a_stopped_run_is_carried_on_past_a_torn_frame() {
     let names: Vec<_> = (0..301).map(|number| format!("{number}.png")).collect();
     let f = Fixture::with(&names);
     let (before, group) = (f.entries(), f.group("0.png", &names[1..]));
-    let stop = |done, _| if done < 290 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-    assert!(matches!(f.db.clean(&plan(&group), &f.options().observer(stop)), Err(Error::Interrupted)));
+    let asked = std::sync::atomic::AtomicUsize::new(0);
+    let stop = move || asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= 290;
+    assert!(matches!(f.db.clean(&plan(&group), &f.options().until(stop)), Err(Error::Interrupted)));
     assert!((2..301).contains(&f.entries().len()));
     let mut log = fs::File::options().append(true).open(f.root.join("db/clean-log")).unwrap();
     log.write_all(&[200; 20]).unwrap();

@@ -1,10 +1,11 @@
 //! Grouping a collection's related pictures.
 
 use std::fs;
-use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use quipdb::{Descriptor, DuplicateEvent, DuplicateOptions, Entry, Error, Query, Sameness, Transform};
+use quipdb::copies::Sameness;
+use quipdb::report::{Event, Problem};
+use quipdb::{Descriptor, DuplicateOptions, Entry, Error, Query, Transform};
 use serde_json::json;
 
 use crate::library::Library;
@@ -104,10 +105,9 @@ fn a_file_that_is_missing_changed_unreadable_or_now_a_link_is_left_out_and_named
     let left_out = Arc::new(Mutex::new(Vec::new()));
     let log = left_out.clone();
     let options = all().observer(move |event| {
-        if let DuplicateEvent::LeftOut { key, .. } = event {
+        if let Event::Problem(Problem::Unchecked { key, .. }) = event {
             log.lock().unwrap().push(key.clone());
         }
-        ControlFlow::Continue(())
     });
     assert_eq!(library.grouped(options), [["touched.jpg", "small.jpg"]]);
     let mut left_out: Vec<_> = left_out.lock().unwrap().iter().map(|key| library.name(key)).collect();
@@ -183,12 +183,12 @@ fn groups_depend_neither_on_the_order_of_inserts_nor_on_threads() {
 }
 
 #[test]
-fn an_observer_can_interrupt_and_nothing_gives_no_groups() {
+fn it_can_be_stopped_and_nothing_gives_no_groups() {
     let library = Library::new();
     assert!(library.groups(all().crop()).is_empty());
     library.save("a.jpg", &photo(1));
     library.add();
-    let outcome = library.db.snapshot().duplicates(&all().observer(|_| ControlFlow::Break(())));
+    let outcome = library.db.snapshot().duplicates(&all().until(|| true));
     assert!(matches!(outcome, Err(Error::Interrupted)));
 }
 

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use image::RgbImage;
-use quipdb::{AddOptions, Database, DuplicateOptions, Group, Key, Match, Options, Prefix, Query, Schema};
+use quipdb::copies::Group;
+use quipdb::{AddOptions, Database, DuplicateOptions, Key, Match, Options, Prefix, Query, Schema};
 use tempfile::TempDir;
 
 use crate::pictures::encoded;

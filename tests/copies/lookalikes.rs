@@ -1,7 +1,8 @@
 //! Pictures whose descriptors are nearly equal, and of which none may stand for another.
 
 use image::{Rgb, RgbImage, imageops};
-use quipdb::{DuplicateOptions, Query, Sameness};
+use quipdb::copies::Sameness;
+use quipdb::{DuplicateOptions, Query};
 
 use crate::library::Library;
 use crate::pictures::{cut, fill, jpeg, page, photo, rect, scaled, write};

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use quipdb::{Error, Node, Prefix, Query, Rect, Sameness, Schema, Transform};
+use quipdb::copies::Sameness;
+use quipdb::{Error, Node, Prefix, Query, Rect, Schema, Transform, frontend};
 
 use crate::library::Library;
 use crate::pictures::{cut, edits, fill, jpeg, overlap, page, photo, rect, scaled, transformed, trimmed};
@@ -151,7 +152,7 @@ fn other_schemas_work_if_they_have_colour() {
 fn settings_that_would_be_ignored_are_refused() {
     let library = photos(Library::new(), 1);
     let query = Query::picture(jpeg(&photo(0)));
-    let painted = Query::parse_paint("00=#fff").unwrap();
+    let painted = frontend::parse_paint("00=#fff").unwrap();
     for query in
         [query.clone().region([Node::ROOT]), query.clone().sub_image(), query.by("shape", 1.0), painted]
     {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use image::{DynamicImage, ImageBuffer, Luma, RgbImage, imageops};
-use quipdb::{CleanOptions, CleanPlan, DuplicateOptions, Sameness};
+use quipdb::DuplicateOptions;
+use quipdb::copies::{CleanOptions, CleanPlan, Sameness};
 
 use crate::library::Library;
 use crate::pictures::{

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::io;
 
 use image::RgbImage;
-use quipdb::{Database, DuplicateOptions, Error, Key, Options, Picture, Sameness, Transform};
+use quipdb::copies::Sameness;
+use quipdb::{Database, DuplicateOptions, Error, Key, Options, Picture, Transform};
 use rayon::prelude::*;
 
 use crate::library::Library;
@@ -110,7 +111,7 @@ fn without_files_a_light_edit_is_refused_as_unverified_and_the_next_shot_is_not(
 fn another_picture_under_the_key_is_not_replaced() {
     let db = &Library::new().db;
     db.insert_unless_copy("key", &jpeg(&photo(1)), Some(b"first".to_vec())).unwrap();
-    assert!(matches!(db.insert_unless_copy("key", &jpeg(&photo(2)), None), Err(Error::Invalid(_))));
+    assert!(matches!(db.insert_unless_copy("key", &jpeg(&photo(2)), None), Err(Error::KeyTaken(_))));
     let again = db.insert_unless_copy("key", &jpeg(&photo(1)), None).unwrap().unwrap();
     assert_eq!(again.record.value.unwrap(), b"first");
 }

@@ -7,9 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use quipdb::{
-    Component, Database, Descriptor, Entry, FeatureSpec, FileStamp, Schema, Snapshot, Symmetry, testing,
-};
+use quipdb::{Component, Database, Descriptor, Entry, FeatureSpec, Schema, Snapshot, Symmetry, testing};
 
 use crate::fixture::{self, Image, Model, assert_sound, check_searches, commit_churn, stored};
 use crate::reader;
@@ -33,14 +31,12 @@ fn entry(number: u32, version: u32) -> Entry {
         Entry::new(format!("/p/{number}"), Descriptor::new().with("f", bytes(15)).with("g", bytes(8)));
     (entry.record.width, entry.record.height) = (number * 300, number);
     entry.record.value = number.is_multiple_of(3).then(|| vec![version as u8, 0xff]);
-    entry.record.file = number.is_multiple_of(50).then_some(FileStamp {
-        bytes: 1 << 33,
-        modified_ns: -5,
-        changed_ns: 1 << 60,
-        device: 3,
-        inode: number.into(),
-        digest: *b"0123456789abcdef",
-    });
+    entry.record.file = number.is_multiple_of(50).then_some(crate::support::stamp(
+        1 << 33,
+        [-5, 1 << 60],
+        [3, number.into()],
+        *b"0123456789abcdef",
+    ));
     entry
 }
 

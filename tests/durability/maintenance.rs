@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use quipdb::{Database, Error, Prefix, Stats, testing};
+use quipdb::report::Stats;
+use quipdb::{Database, Error, Prefix, testing};
 
 use crate::disk::{Breakdown, Operation, TestDisk};
 use crate::fixture::{self, Image, Model, assert_sound, assert_tidy, commit_churn, lived_in, schema, stored};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-use quipdb::{Database, Entry, Error, FileStamp, Key, Plan, Prefix, Result, Snapshot, testing};
+use quipdb::{Database, Entry, Error, Key, Plan, Prefix, Result, Snapshot, testing};
 
 use crate::fixture::{self, FEATURE, Model, assert_sound, assert_tidy, contents};
 use crate::support::brute_force::Question;
@@ -60,7 +60,7 @@ impl Twin {
         let record = &mut entry.record;
         (record.width, record.height, record.value) = (self.rng.u32(..), self.rng.u32(..9), self.value());
         record.file =
-            self.rng.bool().then(|| FileStamp { modified_ns: self.rng.i64(..), ..Default::default() });
+            self.rng.bool().then(|| crate::support::stamp(0, [self.rng.i64(..), 0], [0; 2], [0; 16]));
         entry
     }
 
@@ -85,7 +85,7 @@ impl Twin {
         let mut after = self.pending.clone();
         let entries: Vec<_> = moves.iter().filter_map(|(old, new)| Some((after.remove(old)?, new))).collect();
         if entries.iter().any(|(_, new)| after.contains_key(*new)) {
-            assert!(matches!(outcome, Err(Error::Invalid(_))), "{outcome:?}");
+            assert!(matches!(outcome, Err(Error::KeyTaken(_))), "{outcome:?}");
             return self.count("refused rename");
         }
         assert_eq!(outcome.unwrap(), entries.len());

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use quipdb::{Descriptor, Entry, FileStamp, Record};
+use quipdb::{Descriptor, Entry, FileStamp};
 use roaring::RoaringBitmap;
 
 use crate::fixture::{Image, Model};
@@ -64,14 +64,9 @@ impl<'a> Bytes<'a> {
     }
 
     fn stamp(&mut self) -> FileStamp {
-        FileStamp {
-            bytes: self.number(),
-            modified_ns: self.signed(),
-            changed_ns: self.signed(),
-            device: self.number(),
-            inode: self.number(),
-            digest: self.take(16).try_into().unwrap(),
-        }
+        let (bytes, times, place) =
+            (self.number(), [self.signed(), self.signed()], [self.number(), self.number()]);
+        crate::support::stamp(bytes, times, place, self.take(16).try_into().unwrap())
     }
 }
 
@@ -140,13 +135,10 @@ pub fn read(image: &Image) -> Model {
         for start in offsets.chunks(8).take(offsets.len() / 8 - 1) {
             let mut bytes = Bytes(&records[Bytes(start).fixed(8) as usize..]);
             let (row, key_len) = (bytes.fixed(4) as usize, bytes.fixed(2) as usize);
-            let record = Record {
-                key: bytes.take(key_len).into(),
-                width: bytes.number() as u32,
-                height: bytes.number() as u32,
-                value: bytes.option(Bytes::string),
-                file: bytes.option(Bytes::stamp),
-            };
+            let mut entry = Entry::new(bytes.take(key_len), Descriptor::new());
+            (entry.record.width, entry.record.height) = (bytes.number() as u32, bytes.number() as u32);
+            (entry.record.value, entry.record.file) =
+                (bytes.option(Bytes::string), bytes.option(Bytes::stamp));
             let (mut columns, mut descriptor) = (columns, Descriptor::new());
             for (name, dims, levels) in &features {
                 let own = columns.split_off(..2 * levels.len() - 1).unwrap();
@@ -156,7 +148,8 @@ pub fn read(image: &Image) -> Model {
                 });
                 descriptor = descriptor.with(name, vectors.collect::<Vec<_>>());
             }
-            entries.push((first + row as u32, Entry { record, descriptor }));
+            entry.descriptor = descriptor;
+            entries.push((first + row as u32, entry));
         }
         first += rows as u32;
     }

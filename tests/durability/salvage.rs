@@ -4,7 +4,8 @@ use std::path::Path;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-use quipdb::{Error, Salvage, testing};
+use quipdb::report::Salvage;
+use quipdb::{Error, testing};
 
 use crate::fixture::{self, Image, Model, assert_sound, commit_churn, lived_in, stored};
 use crate::support::{entry, seeds};

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use ndarray::{Array, Array3, ArrayD, Axis, IxDyn, ShapeBuilder, s};
-use quipdb::{Database, Import, Key, KeyList, Options, Result, Rows};
+use quipdb::npy::{Import, KeyList, Rows};
+use quipdb::{Database, Key, Options, Result, frontend};
 use tempfile::{TempDir, tempdir};
 
 use crate::fixture::counts;
@@ -219,15 +220,21 @@ fn exported_files_import_to_the_same_database() {
             format!("clip:dims=40,levels=0-0,range={low}..{high}")
         );
         let (array, list) = (folder.path().join("a.npy"), folder.path().join("keys"));
-        assert_eq!(db.snapshot().export_files("clip", &array, &list).unwrap(), 9);
+        assert_eq!(frontend::export_files(&db.snapshot(), "clip", &array, &list).unwrap(), 9);
         let (copy, _folder) =
             created(&set_up(Rows::open(&array).unwrap()).keys(KeyList::open(&list).unwrap())).unwrap();
         assert_eq!(copy.snapshot().export("clip").unwrap(), db.snapshot().export("clip").unwrap());
 
         let before = fs::read(&array).unwrap();
-        assert_refused(db.snapshot().export_files("clip", &array, &array), "both");
-        assert_refused(db.snapshot().export_files("clip", &array, db.path().join("MANIFEST")), "inside");
-        assert_refused(db.snapshot().export_files("clip", &array, folder.path().join("no/keys")), "no/keys");
+        assert_refused(frontend::export_files(&db.snapshot(), "clip", &array, &array), "both");
+        assert_refused(
+            frontend::export_files(&db.snapshot(), "clip", &array, db.path().join("MANIFEST")),
+            "inside",
+        );
+        assert_refused(
+            frontend::export_files(&db.snapshot(), "clip", &array, folder.path().join("no/keys")),
+            "no/keys",
+        );
         assert_eq!((fs::read(&array).unwrap(), fs::read_dir(&folder).unwrap().count()), (before, 3));
     }
 }

@@ -2,15 +2,14 @@
 
 use std::fs;
 use std::io::Cursor;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use image::{ImageFormat, Rgb, RgbImage};
-use quipdb::{
-    AddOptions, Canvas, Database, Event, Feature, FeatureSpec, Key, Options, Picture, Problem, Schema, Tally,
-};
+use quipdb::report::{Event, Problem};
+use quipdb::{AddOptions, Canvas, Database, Feature, FeatureSpec, Key, Options, Picture, Schema, Tally};
 use tempfile::TempDir;
 
 /// A bitmap of its own for each seed. All have the same length, so that only content tells them apart.
@@ -111,11 +110,13 @@ impl Fixture {
         proceed: impl Fn(&Event) -> bool + Send + Sync + 'static,
     ) -> AddOptions {
         let problems = self.problems.clone();
-        options.observer(move |event| {
+        let stop = Arc::new(AtomicBool::new(false));
+        let stopped = stop.clone();
+        options.until(move || stopped.load(Ordering::SeqCst)).observer(move |event| {
             if let Event::Problem(problem) = &event {
                 problems.lock().unwrap().push(problem.clone());
             }
-            if proceed(&event) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            stop.fetch_or(!proceed(&event), Ordering::SeqCst);
         })
     }
 

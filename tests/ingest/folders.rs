@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::time::Duration;
 
-use quipdb::{AddOptions, Entry, Error, Event, Options, Reading};
+use quipdb::report::Event;
+use quipdb::{AddOptions, Entry, Error, Options, Reading};
 
 use crate::fixture::{Fixture, counts, picture};
 use crate::support::schema;

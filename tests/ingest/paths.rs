@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use quipdb::{AddOptions, Key, Prefix, read_path_list};
+use quipdb::frontend::read_path_list;
+use quipdb::{AddOptions, Key, Prefix, frontend};
 
 use crate::fixture::{Fixture, picture};
 use crate::support::{entry, seeds};
@@ -21,12 +22,20 @@ fn typed_paths_resolve_as_add_does_even_once_the_file_is_gone() {
     f.add("p");
     f.delete("p/2020");
     let snapshot = f.db.snapshot();
-    assert_eq!(snapshot.resolve_key(f.key("alias/./2020/x/../a.bmp")).unwrap(), f.key("p/2020/a.bmp"));
+    assert_eq!(
+        frontend::resolve_key(&snapshot, f.key("alias/./2020/x/../a.bmp")).unwrap(),
+        f.key("p/2020/a.bmp")
+    );
     for typed in ["p/2020", "alias/2020/", "p//2020"] {
-        assert_eq!(covered(&f, &[snapshot.resolve_prefix(f.key(typed)).unwrap()]), ["p/2020/a.bmp"]);
+        assert_eq!(
+            covered(&f, &[frontend::resolve_prefix(&snapshot, f.key(typed)).unwrap()]),
+            ["p/2020/a.bmp"]
+        );
     }
-    assert_eq!(covered(&f, &[snapshot.resolve_prefix(f.key("p/2020-")).unwrap()]), [""; 0]);
-    assert!(snapshot.resolve_prefix("").is_err() && snapshot.resolve_key("").is_err());
+    assert_eq!(covered(&f, &[frontend::resolve_prefix(&snapshot, f.key("p/2020-")).unwrap()]), [""; 0]);
+    assert!(
+        frontend::resolve_prefix(&snapshot, "").is_err() && frontend::resolve_key(&snapshot, "").is_err()
+    );
 }
 
 #[test]
@@ -37,15 +46,15 @@ fn keys_that_are_not_paths_are_taken_as_typed() {
     }
     f.db.commit().unwrap();
     let snapshot = f.db.snapshot();
-    let under = |typed| covered(&f, &[snapshot.resolve_prefix(typed).unwrap()]).join(" ");
+    let under = |typed| covered(&f, &[frontend::resolve_prefix(&snapshot, typed).unwrap()]).join(" ");
     assert_eq!(
         ["set2", "set2/", "set1", "user7:", "user7"].map(under),
         ["set2/a", "set2/a", "", "user7:a", ""]
     );
     assert_eq!(["trip (2)", "trip ", "trip (2) raw"].map(under), ["", "", "trip (2) raw/a"]);
-    assert_eq!(snapshot.resolve_key(Key::from("odd\nkey").to_string()).unwrap(), "odd\nkey");
+    assert_eq!(frontend::resolve_key(&snapshot, Key::from("odd\nkey").to_string()).unwrap(), "odd\nkey");
     for (old, new) in [("set2", "set3/"), ("user7:", "user8:")] {
-        let (old, new) = snapshot.resolve_rename(old, new).unwrap();
+        let (old, new) = frontend::resolve_rename(&snapshot, old, new).unwrap();
         assert_eq!(f.db.rename_prefix(&old, &new).unwrap(), 1);
     }
     f.db.commit().unwrap();
@@ -71,8 +80,9 @@ fn present_covers_exactly_the_files_that_are_there_unchanged() {
             }
             !stale && name.starts_with("p/")
         });
-        let present =
-            |within: &[Prefix]| f.db.snapshot().present([f.path("p")], within, &AddOptions::new()).unwrap();
+        let present = |within: &[Prefix]| {
+            frontend::present(&f.db.snapshot(), [f.path("p")], within, &AddOptions::new()).unwrap()
+        };
         assert!(!present(&[]).is_empty());
         assert_eq!(covered(&f, &present(&[])), expected);
         expected.retain(|name| name.starts_with("p/x/"));
@@ -97,11 +107,11 @@ fn excludes_apply_to_any_keys() {
     let keys = ["a", "a/raw", "a/raw/b", "a/raws", "b.gif", "b.gif.png", "c/d"];
     f.db.insert_all(keys.map(|key| entry(rng, f.db.schema(), key))).and_then(|()| f.db.commit()).unwrap();
     let (snapshot, options) = (f.db.snapshot(), AddOptions::new().exclude("raw").exclude("*.gif"));
-    let left = snapshot.not_excluded(&[], &options).unwrap();
+    let left = frontend::not_excluded(&snapshot, &[], &options).unwrap();
     assert_eq!(
         (covered(&f, &left), snapshot.count(&left).unwrap()),
         (["a", "a/raws", "b.gif.png", "c/d"].map(String::from).into(), 4)
     );
-    let none = snapshot.not_excluded(&[Prefix::path("a/raw").unwrap()], &options).unwrap();
+    let none = frontend::not_excluded(&snapshot, &[Prefix::path("a/raw").unwrap()], &options).unwrap();
     assert_eq!(snapshot.count(&none).unwrap(), 0);
 }

@@ -1,6 +1,6 @@
 //! When records go.
 
-use quipdb::{AddOptions, Entry, FileStamp, Prefix};
+use quipdb::{AddOptions, Entry, Prefix};
 
 use crate::fixture::{Fixture, picture};
 
@@ -38,7 +38,7 @@ fn over_half_gone_removes_nothing_from_that_root_without_force() {
 /// Makes a record say that its file was on another drive.
 fn put_on_other_drive(f: &Fixture, name: &str) {
     let mut entry = f.db.snapshot().get(f.key(name)).unwrap().unwrap();
-    entry.record.file = entry.record.file.map(|stamp| FileStamp { device: stamp.device + 1, ..stamp });
+    entry.record.file.as_mut().unwrap().device += 1;
     f.db.insert(entry).unwrap();
 }
 
@@ -99,7 +99,7 @@ fn a_rename_merges_edited_files_only_among_more_that_were_copied() {
         f.add("old");
         f.set_value("old/a.bmp", "mine");
         names.iter().for_each(|name| f.copy(&format!("old/{name}"), &format!("new/{name}")));
-        (0..edited).for_each(|at| f.write(&format!("new/{}", names[at]), picture(50 + at as u64)));
+        (0..edited).for_each(|at| f.write(format!("new/{}", names[at]), picture(50 + at as u64)));
         let [old, new] = ["old", "new"].map(|name| Prefix::path(f.key(name)).unwrap());
         f.delete("old");
         f.add("new");

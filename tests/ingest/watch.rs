@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use quipdb::{AddOptions, Event};
+use quipdb::AddOptions;
+use quipdb::report::Event;
 
 use crate::fixture::{Fixture, counts, picture};
 

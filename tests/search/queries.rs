@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use quipdb::{
     Colour, Database, Descriptor, Entry, Error, Key, Node, Options, Plan, Prefix, Query, Rect, Schema,
+    frontend,
 };
 use tempfile::TempDir;
 
@@ -25,7 +26,7 @@ fn ask(query: Query, settings: &str) -> quipdb::Result<Query> {
     let mut settings = settings.split(';').filter(|setting| !setting.is_empty());
     settings.try_fold(query, |query, setting| {
         let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
-        query.set(name, value)
+        frontend::set(query, name, value)
     })
 }
 
@@ -38,7 +39,7 @@ fn paint_compares_only_mean_colours_and_can_move() {
     db.insert(Entry::new("blue", Descriptor::new().with("colour", bytes))).unwrap();
     db.commit().unwrap();
     for text in ["031=#3366ff", " 031 = #36F , ", "031=3366FF"] {
-        let found = &db.search(&Query::parse_paint(text).unwrap()).unwrap()[0];
+        let found = &db.search(&frontend::parse_paint(text).unwrap()).unwrap()[0];
         assert_eq!((&found.record.key, found.distance), (&Key::from("blue"), 0.0));
     }
     let found =
@@ -115,7 +116,7 @@ fn each_stage_leaves_fewer_and_a_fixed_number_of_lines_is_kept() {
 fn a_wrong_query_is_refused_with_its_cause() {
     let (db, _folder) = filled(schema(3, &["colour", "shape", "own:dims=4"]), 5);
     let refusal = |query: quipdb::Result<Query>| match query.and_then(|query| db.search(&query)) {
-        Err(Error::Invalid(message)) => message,
+        Err(Error::Invalid(message) | Error::Schema(message)) => message,
         other => panic!("{other:?}"),
     };
     for (settings, cause) in [
@@ -154,9 +155,9 @@ fn a_wrong_query_is_refused_with_its_cause() {
         assert!(message.contains(cause), "{settings}: {message}");
     }
     for (query, cause) in [
-        (Query::parse_paint("00=#12345"), "not a colour"),
-        (Query::parse_paint("00"), "NODE=COLOUR"),
-        (Query::parse_paint("00=123").map(|query| query.by("own", 1.0)), "colour or mean"),
+        (frontend::parse_paint("00=#12345"), "not a colour"),
+        (frontend::parse_paint("00"), "NODE=COLOUR"),
+        (frontend::parse_paint("00=123").map(|query| query.by("own", 1.0)), "colour or mean"),
         (Ok(Query::vectors([(node("00"), vec![1, 2])])), "has 2 values, but colour has 9"),
         (Ok(Query::descriptor(Descriptor::new().with("colour", [0; 188]))), "189 in all"),
         (Ok(Query::descriptor(Descriptor::new())), "lacks the feature colour"),
@@ -200,7 +201,7 @@ fn names_stand_for_nodes_colours_and_the_feature() {
     ] {
         assert_eq!(found(named), found(plain), "{named}");
     }
-    let painted = |cells| db.search(&Query::parse_paint(cells).unwrap()).unwrap();
+    let painted = |cells| db.search(&frontend::parse_paint(cells).unwrap()).unwrap();
     assert_eq!(painted("top=Red, 03=rebeccapurple"), painted("00=f00,01=f00,03=639"));
     for (settings, cause) in [
         ("quadrant=left", "several nodes (00, 02)"),

@@ -4,13 +4,25 @@
 pub mod brute_force;
 
 use fastrand::Rng;
-use quipdb::{Descriptor, Entry, Schema};
+use quipdb::{Descriptor, Entry, FileStamp, Schema};
 
 /// The seeds to try: `count` of them, or `QUIPDB_TEST_SCALE` times as many.
 pub fn seeds(count: u64) -> impl Iterator<Item = u64> {
     let scale: u64 = std::env::var("QUIPDB_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap());
     // Captured output is shown only on failure, and its last line is then the failing seed.
     (0..count * scale).inspect(|seed| println!("seed {seed}"))
+}
+
+pub fn stamp(
+    bytes: u64,
+    [modified_ns, changed_ns]: [i64; 2],
+    [device, inode]: [u64; 2],
+    digest: [u8; 16],
+) -> FileStamp {
+    let mut stamp = FileStamp::default();
+    (stamp.bytes, stamp.modified_ns, stamp.changed_ns) = (bytes, modified_ns, changed_ns);
+    (stamp.device, stamp.inode, stamp.digest) = (device, inode, digest);
+    stamp
 }
 
 pub fn schema(levels: u8, features: &[&str]) -> Schema {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::sketch::Sketch;
+use crate::copies::kernel::MOMENTS;
 use crate::error::{Result, invalid};
-use crate::kernel::MOMENTS;
 use crate::model::tile::LANES;
 use crate::model::{Builtin, Column, Content, Descriptor, Prefix, Record};
 use crate::search::{Query, Source};
-use crate::store::{ColumnReader, Row, RowSet};
+use crate::store::{ColumnReader, Eligible, Row};
 
 /// The live rows under some prefixes, and the features that tell copies.
 pub(in crate::copies) struct Collection<'a> {
@@ -21,7 +21,7 @@ pub(in crate::copies) struct Collection<'a> {
     columns: Vec<(ColumnReader<'a>, Option<ColumnReader<'a>>)>,
     pub has_shape: bool,
     prefixes: Vec<Prefix>,
-    only: Option<std::sync::Arc<RowSet>>,
+    pub eligible: Eligible<'a>,
 }
 
 impl<'a> Collection<'a> {
@@ -38,7 +38,7 @@ impl<'a> Collection<'a> {
         };
         let colour = at(Builtin::Colour, 2).or_else(|| at(Builtin::Colour, 1));
         let colour = colour.ok_or_else(|| {
-            invalid!("copies and crops need the feature colour at level 1 or 2, which this database lacks")
+            invalid!(Schema: "copies and crops need the feature colour at level 1 or 2, which this database lacks")
         })?;
         let shape = at(Builtin::Shape, 0);
         let segments = source.view.parts.iter().map(|part| &part.segment);
@@ -51,26 +51,13 @@ impl<'a> Collection<'a> {
                 .collect(),
             has_shape: shape.is_some(),
             prefixes: prefixes.to_vec(),
-            only: source.view.rows_under(prefixes)?,
+            eligible: source.view.eligible(prefixes)?,
         })
     }
 
     /// A query by `colour` among these pictures.
     pub fn restrict(&self, query: Query) -> Query {
         self.prefixes.iter().cloned().fold(query.by(Builtin::Colour.name(), 1.0), Query::prefix)
-    }
-
-    pub fn len(&self) -> usize {
-        self.only.as_ref().map_or(self.source.view.len(), |only| only.len())
-    }
-
-    pub fn contains(&self, row: Row) -> bool {
-        self.only.as_ref().map_or_else(|| !self.source.view.removed.contains(row), |only| only.contains(row))
-    }
-
-    pub fn rows(&self) -> impl Iterator<Item = Row> {
-        let all = self.only.is_none().then(|| self.source.view.live_rows());
-        self.only.iter().flat_map(|only| only.iter()).chain(all.into_iter().flatten())
     }
 
     /// The highest frequency of the shape that a sketch knows well.

@@ -4,7 +4,8 @@ use std::array::from_fn;
 use std::f32::consts::PI;
 use std::sync::LazyLock;
 
-use crate::kernel::{Coefficients, map_axes, product};
+use crate::copies::kernel::{Coefficients, map_axes, product};
+use crate::describe::formulas;
 use crate::model::Transform;
 
 /// The share of each side that the trimmed view keeps. With the whole view, it covers trims of up to 7% an edge.
@@ -54,7 +55,7 @@ impl<const N: usize> Separable<N> {
 }
 
 pub(super) fn cosine(frequency: usize, position: f32) -> f32 {
-    if frequency == 0 { 1.0 } else { 2_f32.sqrt() * (PI * frequency as f32 * position).cos() }
+    formulas::cosine(frequency, position.into()) as f32
 }
 
 /// From the values of 4 x 4 cells to their coefficients.

@@ -7,11 +7,13 @@ use itertools::Itertools;
 use super::collection::Collection;
 use super::dct::transposed;
 use super::shape::{ALL, Guess, OFF_AXIS, Shape};
+use crate::copies::kernel::{Coefficients, ShapeTile, correlate_shapes, expand_shapes};
 use crate::copies::pose::Pose;
 use crate::error::Result;
-use crate::kernel::{Coefficients, Cpu, ShapeTile, correlate_shapes, expand_shapes};
+use crate::kernel::Cpu;
 use crate::model::Transform;
 use crate::model::tile::LANES;
+use crate::search::{ByNumber, Hit, Limit, TopK};
 use crate::store::Row;
 
 /// Among more pictures than this, heavy crops and frames are not looked for: it would take too long, and
@@ -40,39 +42,31 @@ fn is_likely(guesses: &[Guess], least: f32) -> bool {
 
 /// The best few so far, and all that reach a ceiling.
 struct Shortlist {
-    wanted: usize,
-    floor: f32,
+    best: TopK<ByNumber>,
     ceiling: f32,
-    found: Vec<(f32, usize)>,
-    tidy_at: usize,
+    plain: Vec<Row>,
 }
 
 impl Shortlist {
     fn new(wanted: usize, floor: f32, ceiling: f32) -> Shortlist {
-        Shortlist { wanted, floor, ceiling, found: Vec::new(), tidy_at: 2 * wanted }
+        let limit = Limit { nearest: wanted, within: f64::from(1.0 - floor) };
+        Shortlist { best: TopK::new(ByNumber, limit), ceiling, plain: Vec::new() }
     }
 
-    /// Returns the correlation that a later one must exceed.
-    fn offer(&mut self, position: usize, correlation: f32) -> f32 {
-        self.found.push((correlation, position));
-        if self.found.len() >= self.tidy_at {
-            self.tidy();
-        }
-        self.floor
+    /// The correlation that a later one must exceed.
+    fn floor(&self) -> f32 {
+        self.ceiling.min(1.0 - self.best.threshold() as f32)
     }
 
-    fn tidy(&mut self) {
-        self.found.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        if let Some(&(last, _)) = self.found.get(self.wanted - 1) {
-            self.floor = self.floor.max(last.min(self.ceiling));
-            self.found.truncate(self.wanted.max(self.found.partition_point(|found| found.0 >= self.ceiling)));
-        }
-        self.tidy_at = 2 * self.found.len().max(self.wanted);
+    fn offer(&mut self, row: Row, correlation: f32) {
+        self.plain.extend((correlation >= self.ceiling).then_some(row));
+        let Ok(()) =
+            self.best.offer(Hit { row, distance: (1.0 - correlation).max(0.0).into(), placement: 0 });
     }
 
-    fn positions(mut self) -> impl Iterator<Item = usize> {
-        self.tidy();
-        self.found.into_iter().map(|found| found.1)
+    fn rows(self) -> impl Iterator<Item = Row> {
+        let Ok(best) = self.best.finish();
+        best.into_iter().map(|hit| hit.row).chain(self.plain).unique()
     }
 }
 
@@ -114,13 +108,18 @@ impl Shapes {
             cpu,
             &self.tiles,
             &with_transposes(shape.probes_of_parts(true)),
-            shortlist.floor,
+            shortlist.floor(),
             |other, correlation| {
-                if counts(other) { shortlist.offer(other, correlation) } else { shortlist.floor }
+                if counts(other) {
+                    shortlist.offer(other as Row, correlation);
+                }
+                shortlist.floor()
             },
         );
-        let guessed =
-            shortlist.positions().map(|other| (other, shape.guesses(&self.shapes[other], transforms)));
+        let guessed = shortlist
+            .rows()
+            .map(|row| row as usize)
+            .map(|other| (other, shape.guesses(&self.shapes[other], transforms)));
         let near = guessed.filter(|found| is_likely(&found.1, least));
         near.k_smallest_by(WANTED.1, |a, b| {
             Guess::least_distance(&a.1).total_cmp(&Guess::least_distance(&b.1))
@@ -141,7 +140,8 @@ pub(in crate::copies) fn stored_neighbours(
     const WANTED: (usize, usize) = (32, 6);
     /// A frame and its text leave less of a correlation.
     const FRAME_LOSS: f32 = 0.05;
-    let (is_wide, least) = (collection.len() <= MOST_SCANNED, least_correlation(collection.len()));
+    let (is_wide, least) =
+        (collection.eligible.len() <= MOST_SCANNED, least_correlation(collection.eligible.len()));
     let stored = |row: Row| {
         let record = collection.record(row)?;
         Ok::<_, crate::Error>(Shape::of_sketch(&collection.sketch(row)?, (record.width, record.height)))
@@ -175,15 +175,14 @@ fn scan(
         for (tiles, first) in tiles.chunks(BATCH).zip(rows.clone().step_by(BATCH * LANES)) {
             expanded.clear();
             expanded.extend(tiles.iter().map(|tile| expand_shapes(cpu, tile, kept)));
-            correlate_shapes(cpu, &expanded, probes, shortlist.floor, |position, correlation| {
+            correlate_shapes(cpu, &expanded, probes, shortlist.floor(), |position, correlation| {
                 let row = first + position as Row;
-                if rows.contains(&row) && collection.contains(row) {
-                    shortlist.offer(row as usize, correlation)
-                } else {
-                    shortlist.floor
+                if rows.contains(&row) && collection.eligible.contains(row) {
+                    shortlist.offer(row, correlation);
                 }
+                shortlist.floor()
             });
         }
     }
-    Ok(shortlist.positions().map(|row| row as Row).collect())
+    Ok(shortlist.rows().collect())
 }

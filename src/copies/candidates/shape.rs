@@ -8,9 +8,9 @@ use itertools::{Itertools, iproduct};
 use super::dct::{Moves, cosine, cropping, transposed};
 use super::sketch::Sketch;
 use crate::copies::colour::luma;
+use crate::copies::kernel::{Coefficients, coefficient, parity_sums, product};
 use crate::copies::pose::{Pose, area, inverse};
 use crate::describe::Canvas;
-use crate::kernel::{Coefficients, coefficient, parity_sums, product};
 use crate::model::{Rect, Transform};
 
 /// The shares of both sides that a zoom keeps, and of one side that a change of aspect ratio keeps, in a scan.

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use super::dct::{Moves, OF_CELLS, transposed, views};
 use super::shape::{Guess, coefficients};
 use crate::copies::colour::{chroma, luma};
+use crate::copies::kernel::{Coefficients, MOMENTS, parity_sums};
 use crate::copies::pose::Pose;
-use crate::kernel::{Coefficients, MOMENTS, parity_sums};
 use crate::model::{Node, Transform};
 
 /// Below this correlation of the shapes, no pair is a candidate.

@@ -24,7 +24,7 @@ impl CleanPlan {
     /// `{"groups": [...]}`. The text is UTF-8 or, with a byte-order mark, UTF-16. Unknown fields are ignored.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid), with the line, if any of it is malformed.
+    /// [`Error::Malformed`](crate::Error::Malformed), with the line, if any of it is malformed.
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<CleanPlan> {
         let json = json.as_ref();
         let (encoding, mark) = Encoding::for_bom(json).unwrap_or((UTF_8, 0));
@@ -32,7 +32,7 @@ impl CleanPlan {
         if let Some(fault) = text.find(|c| c == '\0' || replaced && c == char::REPLACEMENT_CHARACTER) {
             let line = text[..fault].matches('\n').count() + 1;
             return Err(invalid!(
-                "the plan is not {} text at line {line}; save it as UTF-8",
+                Malformed: "the plan is not {} text at line {line}; save it as UTF-8",
                 encoding.name()
             ));
         }
@@ -40,7 +40,7 @@ impl CleanPlan {
         for value in serde_json::Deserializer::from_str(&text).into_iter() {
             let Groups(more) = value.map_err(|cause| {
                 invalid!(
-                    "the plan is malformed: {cause}; mend it, or make a new one with `quipdb dups --json`"
+                    Malformed: "the plan is malformed: {cause}; mend it, or make a new one with `quipdb dups --json`"
                 )
             })?;
             groups.extend(more);

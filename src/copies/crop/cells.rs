@@ -4,8 +4,8 @@ use itertools::{Itertools, iproduct};
 
 use super::windows::PATCH_LEVEL;
 use crate::copies::candidates::Collection;
+use crate::copies::kernel::{MOMENTS, Patch, Points};
 use crate::error::Result;
-use crate::kernel::{MOMENTS, Patch, Points};
 use crate::model::tile::{self, LANES};
 use crate::model::{Column, Content, Node};
 use crate::store::Row;

@@ -88,7 +88,7 @@ fn colour_levels(collection: &Collection) -> Result<RangeInclusive<u8>> {
     let levels = collection.source.view.schema().features()[collection.colour].levels();
     require!(
         levels.contains(&0) && levels.contains(&PATCH_LEVEL),
-        "crop needs the feature colour at levels 0 to {PATCH_LEVEL}, but this database has it at {} to {}",
+        Schema: "crop needs the feature colour at levels 0 to {PATCH_LEVEL}, but this database has it at {} to {}",
         levels.start(),
         levels.end()
     );
@@ -113,9 +113,9 @@ fn find(
         .iter()
         .map(|&transform| Predictor::new(query.thumbnail.whole.canvas.transformed(transform)))
         .collect_vec();
-    let wanted = (collection.len().isqrt() / 8)
+    let wanted = (collection.eligible.len().isqrt() / 8)
         .clamp(HYPOTHESES.0, HYPOTHESES.1)
-        .max(scope.wanted.min(collection.len()));
+        .max(scope.wanted.min(collection.eligible.len()));
     let mut hypotheses: Vec<(Scale, usize, Hypothesis)> = Vec::new();
     for scale in
         (PATCH_LEVEL..=*levels.end()).map(Scale::Part).chain(scope.reverse.then_some(Scale::Surround))

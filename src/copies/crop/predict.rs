@@ -4,8 +4,9 @@ use std::array::from_fn;
 use std::cell::OnceCell;
 use std::f32::consts::SQRT_2;
 
+use crate::copies::kernel::{Lanes, Patch, Template};
 use crate::describe::Canvas;
-use crate::kernel::{Lanes, Patch, Template};
+use crate::describe::formulas::central_moments;
 use crate::model::tile::LANES;
 use crate::model::{Node, Rect};
 
@@ -141,12 +142,13 @@ impl Predictor {
         for lane in 0..LANES {
             let each = 1.0 / (areas[lane] * (table.side * table.side) as f32).max(1.0);
             for channel in 0..3 {
-                let (mean, square) = (sums[channel][lane] * each, sums[3 + channel][lane] * each);
-                moments[channel][lane] = mean + 128.0;
-                moments[3 + channel][lane] = (square - mean * mean).max(0.0).sqrt();
+                // Red's cubes are not summed, since a patch has no use for its skew.
+                let powers = [channel, 3 + channel, 5 + channel].map(|sum| sums[sum][lane] * each);
+                let [variance, third] = central_moments(1.0, powers);
+                moments[channel][lane] = powers[0] + 128.0;
+                moments[3 + channel][lane] = variance.max(0.0).sqrt();
                 if channel > 0 {
-                    moments[5 + channel][lane] =
-                        sums[5 + channel][lane] * each - mean * (3.0 * square - 2.0 * mean * mean);
+                    moments[5 + channel][lane] = third;
                 }
             }
         }

@@ -7,8 +7,9 @@ use super::predict::{PATCH_SIDE, Precision, Predictor, Span};
 use super::shortlist::Hypothesis;
 use super::windows::Scale;
 use crate::copies::candidates::Collection;
+use crate::copies::kernel::Patch;
 use crate::error::Result;
-use crate::kernel::{Cpu, Patch};
+use crate::kernel::Cpu;
 
 /// The steps by which edges move, in cells.
 const STEPS: [f32; 3] = [0.125, 0.0625, 0.03];

@@ -3,7 +3,7 @@
 //! Every window shows one cell whole, its gate. Only pictures whose cell is near the gate are
 //! compared in full, and in a large collection only those on the gate's nearest lines are read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
@@ -11,10 +11,11 @@ use super::cells;
 use super::predict::{PATCH_SIDE, Precision, Predictor, Span};
 use super::windows::Scale;
 use crate::copies::candidates::Collection;
+use crate::copies::kernel::{Gate, Patch, Points, Template, nearest_points, screen};
 use crate::error::Result;
-use crate::kernel::{Gate, Patch, Points, Template, nearest_points, screen};
 use crate::model::tile::LANES;
 use crate::model::{Content, Node};
+use crate::search::{ByNumber, Hit, Limit, TopK};
 use crate::store::Row;
 use crate::tree::{Checkpoint, Keyspace};
 
@@ -39,35 +40,8 @@ pub(super) struct Hypothesis {
     pub evidence: f32,
 }
 
-/// The best hypothesis of each of the best pictures so far.
-struct Hypotheses {
-    wanted: usize,
-    /// No hypothesis below this will be among them.
-    floor: f32,
-    best: HashMap<Row, Hypothesis>,
-}
-
-impl Hypotheses {
-    fn offer(&mut self, hypothesis: Hypothesis) {
-        let best = self.best.entry(hypothesis.row).or_insert(hypothesis);
-        if hypothesis.evidence > best.evidence {
-            *best = hypothesis;
-        }
-        if self.best.len() >= 2 * self.wanted {
-            let kept = self.take();
-            self.floor = kept.last().map_or(self.floor, |hypothesis| hypothesis.evidence);
-            self.best.extend(kept.into_iter().map(|hypothesis| (hypothesis.row, hypothesis)));
-        }
-    }
-
-    fn take(&mut self) -> Vec<Hypothesis> {
-        let hypotheses = self.best.drain().map(|(_, hypothesis)| hypothesis);
-        hypotheses
-            .sorted_by(|a, b| b.evidence.total_cmp(&a.evidence).then(a.row.cmp(&b.row)))
-            .take(self.wanted)
-            .collect()
-    }
-}
+/// More evidence than sixteen cells can give. A shortlist keeps the least of what is left of this.
+const CERTAINTY: f64 = 1024.0;
 
 /// The `wanted` best hypotheses of one scale, best first.
 pub(super) fn shortlist(
@@ -79,18 +53,13 @@ pub(super) fn shortlist(
 ) -> Result<Vec<Hypothesis>> {
     let windows = scale.windows();
     let templates = windows.iter().map(|&window| query.template(window, Precision::COARSE)).collect();
-    let shortlist = Shortlist { collection, scale, windows, templates };
+    let shortlist = Shortlist { collection, scale, corners: scale.corners().collect(), windows, templates };
     let gates = shortlist.gates(query);
     let attempt = |checkpoint| shortlist.run(&gates, checkpoint, wanted);
-    match collection
-        .source
-        .checkpoint
-        .filter(|checkpoint| !scan && collection.len() > SCANNED && checkpoint.is_sound())
-    {
-        Some(checkpoint) => {
-            attempt(Some(checkpoint)).or_else(|error| checkpoint.blame(error).and_then(|()| attempt(None)))
-        }
-        None => attempt(None),
+    if scan || collection.eligible.len() <= SCANNED {
+        attempt(None)
+    } else {
+        collection.source.with_lines(attempt)
     }
 }
 
@@ -100,6 +69,8 @@ type Gates = BTreeMap<Option<Node>, Vec<Gate>>;
 struct Shortlist<'a> {
     collection: &'a Collection<'a>,
     scale: Scale,
+    /// Ascending.
+    corners: Vec<[u32; 2]>,
     windows: Vec<[Span; 2]>,
     templates: Vec<Template>,
 }
@@ -115,7 +86,7 @@ impl Shortlist<'_> {
             };
             // A whole picture's colours change less than a cell's when the window is a little off.
             let slip = if cell.is_some() { 1.0 } else { 0.5 };
-            let radius = if self.collection.len() <= FEW {
+            let radius = if self.collection.eligible.len() <= FEW {
                 OPEN_RADIUS
             } else {
                 slip * (RADIUS.0 + RADIUS.1 * cells.texture()[lane])
@@ -136,10 +107,10 @@ impl Shortlist<'_> {
     }
 
     fn run(&self, gates: &Gates, checkpoint: Option<&Checkpoint>, wanted: usize) -> Result<Vec<Hypothesis>> {
-        let mut hypotheses = Hypotheses { wanted, floor: f32::MIN, best: HashMap::new() };
+        let mut hypotheses = TopK::new(ByNumber, Limit { nearest: wanted, within: f64::INFINITY });
         let first_loose = checkpoint.map_or(0, |checkpoint| checkpoint.now().rows);
-        let loose = self.collection.rows().filter(|&row| row >= first_loose).collect_vec();
-        for corner in self.scale.corners() {
+        let loose = self.collection.eligible.rows().filter(|&row| row >= first_loose).collect_vec();
+        for &corner in &self.corners {
             let fits = |gate: &Gate| {
                 self.window(gate.template, corner)
                     .into_iter()
@@ -161,7 +132,13 @@ impl Shortlist<'_> {
                 self.follow_lines(checkpoint, corner, (*cell, gates), &mut hypotheses)?;
             }
         }
-        Ok(hypotheses.take())
+        let Ok(hits) = hypotheses.finish();
+        let hypothesis = |Hit { row, distance, placement }| {
+            let corner = self.corners[placement / self.windows.len()];
+            let window = self.window((placement % self.windows.len()) as u32, corner);
+            Hypothesis { row, window, evidence: (CERTAINTY - distance) as f32 }
+        };
+        Ok(hits.into_iter().map(hypothesis).collect())
     }
 
     /// Compares the rows on each gate's nearest lines, in the keyspace of the gates' node.
@@ -170,7 +147,7 @@ impl Shortlist<'_> {
         checkpoint: &Checkpoint,
         corner: [u32; 2],
         (cell, gates): (Option<Node>, &[Gate]),
-        hypotheses: &mut Hypotheses,
+        hypotheses: &mut TopK<ByNumber>,
     ) -> Result<()> {
         let source = self.collection.source;
         let node = cell.map_or(Node::ROOT, |cell| {
@@ -190,7 +167,9 @@ impl Shortlist<'_> {
         let mut rows = Vec::new();
         for (line, gates) in chosen[..lines.count].iter().enumerate().filter(|(_, gates)| !gates.is_empty()) {
             rows.clear();
-            lines.runs(&[line], |run| rows.extend(run.filter(|&row| self.collection.contains(row))))?;
+            lines.runs(&[line], |run| {
+                rows.extend(run.filter(|&row| self.collection.eligible.contains(row)))
+            })?;
             rows.chunks(2 * BATCH)
                 .try_for_each(|rows| self.compare(rows, corner, [(cell, &gates[..])], hypotheses))?;
         }
@@ -202,10 +181,10 @@ impl Shortlist<'_> {
         rows: &[Row],
         corner: [u32; 2],
         gates: impl IntoIterator<Item = (Option<Node>, &'a [Gate])>,
-        hypotheses: &mut Hypotheses,
+        hypotheses: &mut TopK<ByNumber>,
     ) -> Result<()> {
         let patches = cells::patches(self.collection, rows, self.scale.level(), corner)?;
-        let mut best = vec![(hypotheses.floor, u32::MAX); rows.len()];
+        let mut best = vec![((CERTAINTY - hypotheses.threshold()) as f32, u32::MAX); rows.len()];
         for (cell, gates) in gates {
             let of_cell = |cell: Node, patches: &[Patch]| {
                 Points::new(patches.iter().map(|patch| patch.gate(cell.index())))
@@ -217,7 +196,9 @@ impl Shortlist<'_> {
             screen(self.collection.source.cpu, (&self.templates, gates), (&patches, &points), &mut best);
         }
         for (&row, (evidence, template)) in rows.iter().zip(best).filter(|(_, best)| best.1 != u32::MAX) {
-            hypotheses.offer(Hypothesis { row, window: self.window(template, corner), evidence });
+            let placement = self.corners.partition_point(|&other| other < corner) * self.windows.len()
+                + template as usize;
+            let Ok(()) = hypotheses.offer(Hit { row, distance: CERTAINTY - f64::from(evidence), placement });
         }
         Ok(())
     }

@@ -6,12 +6,13 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::options::{DuplicateStage, Reporter};
+use super::options::DuplicateOptions;
 use super::signature::{BitSampler, KEY_BITS, Signature};
 use crate::copies::candidates::{Collection, Guess, Moves};
+use crate::copies::kernel::{Signs, near_signs};
 use crate::error::Result;
-use crate::kernel::{Cpu, Signs, near_signs};
-use crate::model::Transform;
+use crate::kernel::Cpu;
+use crate::model::Phase;
 use crate::store::Row;
 
 /// Without transforms, keys are eight times as varied, so each round finds more.
@@ -38,17 +39,16 @@ type Candidates = (u32, Vec<(u32, Vec<Guess>)>);
 pub(super) fn candidates(
     collection: &Collection,
     rows: &[Row],
-    transforms: &[Transform],
-    reporter: &Reporter,
+    options: &DuplicateOptions,
 ) -> Result<Vec<Candidates>> {
     let _span = tracing::debug_span!("join").entered();
-    let signatures = signatures(collection, rows, reporter)?;
+    let (signatures, transforms) = (signatures(collection, rows, options)?, options.transforms());
     let signatures = signatures.as_flattened();
     let window = (COMPARISONS / signatures.len().max(1)).clamp(WINDOW.0, WINDOW.1).next_multiple_of(8);
     let moves: Vec<_> = transforms.iter().map(|&transform| Moves::of(transform)).collect();
     let (mut order, mut links) = (Vec::new(), Vec::new());
     let rounds = if transforms.len() > 1 { ROUNDS.0 } else { ROUNDS.1 };
-    let progress = reporter.stage(DuplicateStage::Pairing, rounds as usize + 1);
+    let progress = options.begin(Phase::Pairing, rounds as usize + 1);
     for round in 0..rounds {
         let sampler = BitSampler::new(round, collection.highest_frequency(), transforms);
         let slot = |(position, signature)| Slot::new(sampler.key(signature), position);
@@ -84,11 +84,15 @@ fn tidy(links: &mut Vec<Link>) {
 }
 
 /// Each row's two signatures. They are computed in stored order, which reads each tile once.
-fn signatures(collection: &Collection, rows: &[Row], reporter: &Reporter) -> Result<Vec<[Signature; 2]>> {
+fn signatures(
+    collection: &Collection,
+    rows: &[Row],
+    options: &DuplicateOptions,
+) -> Result<Vec<[Signature; 2]>> {
     let mut signatures = vec![[Signature::default(); 2]; rows.len()];
     let mut slots: Vec<_> = rows.iter().copied().zip(&mut signatures).collect();
     slots.par_sort_unstable_by_key(|slot| slot.0);
-    let progress = reporter.stage(DuplicateStage::Reading, rows.len());
+    let progress = options.begin(Phase::Loading, rows.len());
     slots.par_chunks_mut(BATCH).try_for_each(|slots| {
         for (row, slot) in slots.iter_mut() {
             **slot = Signature::both(&collection.sketch(*row)?);

@@ -7,11 +7,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::members::{Id, Members};
-use super::options::DuplicateStage;
 use crate::copies::candidates::{Guess, Resemblance};
 use crate::copies::pose::Pose;
 use crate::copies::relation::{Relation, Summary};
 use crate::error::Result;
+use crate::model::Phase;
 
 /// The pictures whose candidates are settled at once. It does not depend on the number of threads, so
 /// neither does the outcome.
@@ -132,7 +132,7 @@ impl<'a> Links<'a> {
     /// Links each picture to those of its candidates that are related and are not in its family yet.
     pub fn settle(&mut self, candidates: Vec<Candidates>) -> Result<()> {
         let _span = tracing::debug_span!("settle", pictures = candidates.len()).entered();
-        let progress = self.members.options.reporter.stage(DuplicateStage::Confirming, candidates.len());
+        let progress = self.members.options.begin(Phase::Confirming, candidates.len());
         for batch in candidates.chunks(BATCH) {
             let mut met = HashSet::new();
             let tasks = batch.iter().map(|(own, others)| {

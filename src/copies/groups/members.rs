@@ -13,7 +13,7 @@ use quick_cache::sync::Cache;
 use rayon::prelude::*;
 
 use super::keeper::{File, rank_equal_files};
-use super::options::{DuplicateEvent, DuplicateOptions, DuplicateStage};
+use super::options::DuplicateOptions;
 use crate::copies::candidates::Collection;
 use crate::copies::clean::surroundings::Sidecars;
 use crate::copies::distinct::Distinct;
@@ -23,7 +23,7 @@ use crate::copies::relation::{Decoded, Summary};
 use crate::copies::resave::{self, Descent, Samples};
 use crate::describe::{Picture, lease_file};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::Record;
+use crate::model::{Event, Phase, Problem, Record};
 use crate::store::Row;
 
 /// The memory for thumbnails, since one may be compared with several.
@@ -73,8 +73,10 @@ impl<'a> Members<'a> {
         let in_key_order = lists.kmerge_by(|a, b| {
             a.as_ref().ok().map(|found| found.1.key) < b.as_ref().ok().map(|found| found.1.key)
         });
-        let (mut rows, mut digests) =
-            (Vec::<(Row, u32)>::with_capacity(collection.len()), Vec::with_capacity(collection.len()));
+        let (mut rows, mut digests) = (
+            Vec::<(Row, u32)>::with_capacity(collection.eligible.len()),
+            Vec::with_capacity(collection.eligible.len()),
+        );
         for found in in_key_order {
             let (row, stored) = found?;
             if rows.last().is_none_or(|last| last.0 != row) {
@@ -97,7 +99,7 @@ impl<'a> Members<'a> {
             twins: HashMap::new(),
             decoded: Cache::with_weighter(4096, CACHE_BYTES, Bytes),
         };
-        let progress = options.reporter.stage(DuplicateStage::Checking, sets.iter().map(Vec::len).sum());
+        let progress = options.begin(Phase::Checking, sets.iter().map(Vec::len).sum());
         let sets = sets.into_par_iter().map(|set| {
             let files = set.par_iter().map(|&id| progress.advance(1).and_then(|()| members.checked(id)));
             members.ranked(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -127,7 +129,7 @@ impl<'a> Members<'a> {
             let checked = if is_apart {
                 Ok(())
             } else {
-                Err(invalid!("it is a second path to a file that has one name"))
+                Err(invalid!(Stale: "it is a second path to a file that has one name"))
             };
             apart.extend(self.or_leave_out(file.id, checked)?.map(|()| file));
         }
@@ -144,9 +146,10 @@ impl<'a> Members<'a> {
     pub fn or_leave_out<T>(&self, id: Id, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(cause) if self.standing[id as usize].swap(false, Ordering::Relaxed) => {
-                self.options
-                    .reporter
-                    .tell(DuplicateEvent::LeftOut { key: &self.record(id)?.key, cause: &cause })?;
+                let stale = matches!(cause, Error::Stale(_));
+                let problem =
+                    Problem::Unchecked { key: self.record(id)?.key, cause: cause.without_path(), stale };
+                self.options.callbacks.tell(Event::Problem(problem))?;
                 Ok(None)
             }
             outcome => Ok(outcome.ok()),
@@ -169,8 +172,8 @@ impl<'a> Members<'a> {
         let record = self.record(id)?;
         let _lease = lease_file(record.file.map_or(0, |file| file.bytes));
         let samples = self.loader.open(&record).and_then(|picture| {
-            let picture = picture.ok_or_else(|| invalid!("its picture is gone"))?;
-            require!(Some(picture.digest()) == summary.digest, "it changed during the run");
+            let picture = picture.ok_or_else(|| invalid!(Stale: "its picture is gone"))?;
+            require!(Some(picture.digest()) == summary.digest, Stale: "it changed during the run");
             Samples::new(&picture, summary.contents.coding)
         });
         self.or_leave_out(id, samples)

@@ -22,12 +22,13 @@ use rayon::prelude::*;
 pub use group::{Duplicate, Group};
 use links::Links;
 use members::Members;
-pub use options::{DuplicateEvent, DuplicateOptions, DuplicateStage};
+pub use options::DuplicateOptions;
 
 use super::candidates::Collection;
 use super::distinct::Distinct;
 use super::files::Loader;
 use crate::error::Result;
+use crate::model::Phase;
 use crate::search::Source;
 
 /// The groups, in the order of their keepers' keys.
@@ -46,9 +47,7 @@ pub(crate) fn duplicates(
         pairs::link_all(&members, &mut links)?;
     }
     let families = links.into_families();
-    let progress = options
-        .reporter
-        .stage(DuplicateStage::Comparing, families.iter().map(|family| family.ids.len()).sum());
+    let progress = options.begin(Phase::Comparing, families.iter().map(|family| family.ids.len()).sum());
     let _span = tracing::debug_span!("families", count = families.len()).entered();
     let groups =
         families.into_par_iter().with_max_len(1).map(|family| versions::groups(&members, &family, &progress));

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::join;
 use super::links::{Candidates, Links};
 use super::members::{Id, Members};
-use super::options::DuplicateStage;
 use crate::copies::candidates::{MOST_SCANNED, Shape, Shapes};
 use crate::copies::crop::{self, Cropped};
 use crate::copies::pose::Pose;
 use crate::error::Result;
+use crate::model::Phase;
 use crate::model::Transform;
 
 /// A picture whose size is not known counts as having this many pixels.
@@ -35,8 +35,7 @@ pub(super) fn link_all(members: &Members, links: &mut Links) -> Result<()> {
         link_neighbours(members, &scanned, links)?;
     }
     let rows = standing.iter().map(|&id| members.row(id)).collect_vec();
-    let joined =
-        join::candidates(members.collection, &rows, members.options.transforms(), &members.options.reporter)?;
+    let joined = join::candidates(members.collection, &rows, members.options)?;
     let id = |position: u32| standing[position as usize];
     links.settle(
         joined
@@ -55,14 +54,14 @@ pub(super) fn link_all(members: &Members, links: &mut Links) -> Result<()> {
 /// Compares every view of each picture with all others, which finds centred crops, frames and heavy edits.
 fn link_neighbours(members: &Members, ids: &[Id], links: &mut Links) -> Result<()> {
     let _span = tracing::debug_span!("neighbours").entered();
-    let (reporter, transforms) = (&members.options.reporter, members.options.transforms());
-    let progress = reporter.stage(DuplicateStage::Framing, ids.len());
+    let (options, transforms) = (members.options, members.options.transforms());
+    let progress = options.begin(Phase::Framing, ids.len());
     let views = ids.par_iter().map(|&id| progress.advance(1).and_then(|()| views(members, id)));
     let (views, shapes): (Vec<_>, Vec<_>) = views.collect::<Result<Vec<_>>>()?.into_iter().flatten().unzip();
     let shapes = Shapes::new(shapes);
     let mut seekers = (0..views.len()).collect_vec();
     for round in 0..=LATER_ROUNDS {
-        let progress = reporter.stage(DuplicateStage::Pairing, seekers.len());
+        let progress = options.begin(Phase::Pairing, seekers.len());
         let families = views.iter().map(|&(id, _)| links.family(id)).collect_vec();
         let candidates = seekers.par_iter().map(|&own| {
             progress.advance(1)?;
@@ -94,7 +93,7 @@ fn link_neighbours(members: &Members, ids: &[Id], links: &mut Links) -> Result<(
                 let family = links.family(views[view].0);
                 let turn = turns.entry(family).or_default();
                 *turn += 1;
-                sizes[&family] > 4 && (*turn + round) % sizes[&family].div_ceil(4) == 0
+                sizes[&family] > 4 && (*turn + round).is_multiple_of(sizes[&family].div_ceil(4))
             })
             .collect();
     }
@@ -119,7 +118,7 @@ fn views(members: &Members, id: Id) -> Result<Vec<((Id, Pose), Shape)>> {
 /// For each picture, those that it may have been cut from, anywhere.
 fn crops(members: &Members, ids: &[Id]) -> Result<Vec<Candidates>> {
     let id_of: HashMap<_, _> = ids.iter().map(|&id| (members.row(id), id)).collect();
-    let progress = members.options.reporter.stage(DuplicateStage::Cropping, ids.len());
+    let progress = members.options.begin(Phase::Cropping, ids.len());
     let proceed = || progress.advance(0);
     let scope = crop::Scope {
         transforms: members.options.transforms(),

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use itertools::iproduct;
 
 use crate::copies::candidates::{Moves, OF_CELLS, Sketch};
-use crate::kernel::Coefficients;
+use crate::copies::kernel::Coefficients;
 use crate::model::Transform;
 
 /// Each word is an 8 x 8 table of coefficients: a byte per vertical frequency, a bit per horizontal one.

@@ -286,7 +286,7 @@ impl Grouping<'_> {
             if both.is_some_and(|(own, kept)| own.entry == kept.entry) {
                 self.members.or_leave_out::<()>(
                     file.id,
-                    Err(invalid!("it is a second path to a file that has one name")),
+                    Err(invalid!(Stale: "it is a second path to a file that has one name")),
                 )?;
                 continue;
             }

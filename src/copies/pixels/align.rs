@@ -3,7 +3,8 @@
 use std::iter::successors;
 
 use super::plane::{Plane, centre};
-use crate::kernel::{Cpu, least_squares};
+use crate::copies::kernel::least_squares;
+use crate::kernel::Cpu;
 use crate::model::Rect;
 
 const COARSEST_SIDE: usize = 16;

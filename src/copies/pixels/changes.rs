@@ -6,8 +6,9 @@ use super::align::{Warp, inside};
 use super::plane::Plane;
 use super::structure::Overlap;
 use crate::copies::colour::{chroma, luma};
+use crate::copies::kernel::least_squares;
 use crate::describe::Canvas;
-use crate::kernel::{Cpu, least_squares};
+use crate::kernel::Cpu;
 use crate::model::Rect;
 
 /// About how many pixels a tone curve is fitted to.

@@ -5,8 +5,8 @@ use super::prediction::Prediction;
 use super::residual::Residual;
 use super::samples::Samples;
 use super::tint::Tint;
+use crate::copies::kernel::BLOCK;
 use crate::describe::Coding;
-use crate::kernel::BLOCK;
 
 /// The most excess in one block: this much, and this much for each unit of the first step. One changed
 /// digit of small print leaves several times more.

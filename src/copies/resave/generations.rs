@@ -11,7 +11,7 @@ use super::Descent;
 use super::fit::Fit;
 use super::samples::{Channel, Samples};
 use super::tint::Tint;
-use crate::kernel::BLOCK;
+use crate::copies::kernel::BLOCK;
 
 /// Each size at which the copy's bandwidth is tried is this share of the last, and there are at most this many.
 const LADDER: (f64, usize) = (0.8, 8);

@@ -7,7 +7,7 @@ use fast_image_resize::{FilterType, ResizeAlg};
 use itertools::{Itertools, iproduct};
 
 use super::samples::{CELL, Channel, Samples, squared_distance};
-use crate::kernel::{BLOCK, Coefficients, block_dct};
+use crate::copies::kernel::{BLOCK, Coefficients, block_dct};
 use crate::model::Rect;
 
 /// The usual ways to resize.

@@ -7,7 +7,8 @@
 use std::array::from_fn;
 
 use super::prediction::Prediction;
-use crate::kernel::{BLOCK, Coefficients, Cpu, vectorised};
+use crate::copies::kernel::{BLOCK, Coefficients};
+use crate::kernel::{Cpu, vectorised};
 
 /// What rounding to 8 bits moves a coefficient by at most, and the first one if the rounding is downward.
 const ROUNDING: (f32, f32) = (1.5, 6.0);

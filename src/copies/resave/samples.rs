@@ -8,9 +8,10 @@ use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::copies::candidates::{Moves, transposed};
+use crate::copies::kernel::{BLOCK, Coefficients, split_colours};
 use crate::describe::{Coding, Colours, Picture, Precision, Raster};
 use crate::error::Result;
-use crate::kernel::{BLOCK, Coefficients, Cpu, split_colours};
+use crate::kernel::Cpu;
 use crate::model::Rect;
 
 /// The pixels along each cell of the colour planes.

@@ -63,7 +63,7 @@ pub(super) fn decode_png(bytes: &[u8], request: &mut Request) -> Result<Raster> 
         // The pixels may all be there, and the decoder notices if they are not.
         let closed = [&bytes[..bytes.len() - chunks.rest.len()], PNG_END].concat();
         read_png(&closed, request).map_err(|error| match error {
-            Error::Unreadable(problem) if problem.starts_with("damaged") => truncated(),
+            Error::Unreadable(_) => truncated(),
             other => other,
         })?
     };

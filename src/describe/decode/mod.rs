@@ -75,10 +75,7 @@ impl Request {
             return Err(damaged(format_args!("its size is {width} x {height}")));
         }
         if pixels > self.max_pixels() {
-            return Err(Error::Unreadable(format!(
-                "too large: {width} x {height} is over the limit of {} megapixels",
-                self.max_megapixels
-            )));
+            return Err(Error::TooManyPixels { width, height, max_megapixels: self.max_megapixels });
         }
         check_sides((width, height))?;
         // A thread that waited while it held a lease could be waiting for itself.
@@ -143,7 +140,7 @@ fn damaged(cause: impl fmt::Display) -> Error {
 }
 
 fn unsupported(what: impl fmt::Display) -> Error {
-    Error::Unsupported(format!("format not supported: {}", one_line(what)))
+    Error::Unsupported(one_line(what))
 }
 
 /// Decoders quote the file's own bytes, and some write several lines.

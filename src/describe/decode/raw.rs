@@ -43,9 +43,7 @@ pub(super) fn decode(bytes: &[u8], request: &mut Request) -> Result<Raster> {
         };
         match outcome {
             // The limit must not decide which preview stands for the file.
-            Err(Error::Unreadable(problem)) if problem.ends_with(" megapixels") => {
-                return Err(Error::Unreadable(problem));
-            }
+            Err(cause @ Error::TooManyPixels { .. }) => return Err(cause),
             Err(_) => {}
             decoded => return decoded,
         }

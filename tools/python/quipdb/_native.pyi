@@ -17,6 +17,7 @@ __all__ = [
     "Writer",
     "is_picture",
     "salvage",
+    "search_settings",
     "verify",
 ]
 
@@ -32,6 +33,7 @@ VERSION: str
 HEAD_BYTES: int
 
 def is_picture(name: _Path, head: bytes) -> bool: ...
+def search_settings() -> list[str]: ...
 def verify(path: _Path) -> list[tuple[str, str]]: ...
 def salvage(source: _Path, target: _Path) -> tuple[int, int, list[tuple[str, str]]]: ...
 

@@ -35,7 +35,7 @@ class SearchSettings(TypedDict, total=False):
     crop: bool
     """Find the pictures that the query was cut from, at any position. A heuristic."""
     copies: bool
-    """Only the pictures that `duplicates` would call copies of the query. A heuristic."""
+    """Only the copies and versions of the query. A heuristic."""
     prefix: Keys | None
     """Only the keys under this prefix or folder, or under any of several."""
     by: str | Iterable[str] | Mapping[str, float] | None
@@ -73,7 +73,7 @@ class AddSettings(TypedDict, total=False):
     """Refuse larger pictures. The default is 500."""
 
 
-_SEARCH_SETTINGS = frozenset(SearchSettings.__annotations__)
+_SEARCH_SETTINGS = frozenset(name.replace("-", "_") for name in [*_native.search_settings(), "prefix"])
 _PLAIN = frozenset({str, int, float, bool})
 
 

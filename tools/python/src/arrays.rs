@@ -2,7 +2,8 @@
 
 use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
-use quipdb::{FeatureSpec, Rows};
+use quipdb::npy::Rows;
+use quipdb::{FeatureSpec, frontend};
 
 use crate::errors::raise;
 
@@ -31,7 +32,7 @@ impl Array<'_> {
             Array::Singles(array) => array.as_array().iter().map(|&value| value.into()).collect(),
             Array::Doubles(array) => array.as_array().iter().copied().collect(),
         };
-        spec.check_scale(values.iter().copied())?;
+        frontend::check_scale(spec, values.iter().copied())?;
         values.into_iter().map(|value| spec.quantise(value)).collect()
     }
 }

@@ -37,7 +37,7 @@ pub fn search<Q: Borrow<Query> + Sync>(
         let first = answers.len();
         let blame = |position: usize| {
             let query: &Query = part[position].borrow();
-            move |error| (first + position, query.blame(error))
+            move |error| (first + position, query.name_in(error))
         };
         let build = |position: usize| part[position].borrow().build(asked).map_err(blame(position));
         let built = (0..part.len()).into_par_iter().map(build).collect::<Result<Vec<_>, _>>()?;

@@ -6,9 +6,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyString, PyTuple};
-use quipdb::{
-    CleanReport, CleanedFile, Descriptor, Duplicate, Group, Key, Match, Prefix, Record, Rect, Snapshot,
-};
+use quipdb::copies::{CleanReport, CleanedFile, Duplicate, Group};
+use quipdb::{Descriptor, Key, Match, Prefix, Record, Rect, Snapshot, frontend};
 use serde::Serialize;
 
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
@@ -77,7 +76,7 @@ pub fn typed(name: &Name) -> String {
 }
 
 pub fn prefixes(snapshot: &Snapshot, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
-    names.iter().map(|name| snapshot.resolve_prefix(typed(name))).collect()
+    names.iter().map(|name| frontend::resolve_prefix(&snapshot, typed(name))).collect()
 }
 
 /// Each feature's bytes, by name.
@@ -96,7 +95,7 @@ pub fn rect(rect: Rect) -> (f64, f64, f64, f64) {
 }
 
 pub fn record<'py>(py: Python<'py>, record: &Record) -> PyResult<Bound<'py, PyTuple>> {
-    let Record { key, width, height, value, file } = record;
+    let Record { key, width, height, value, file, .. } = record;
     (text(py, key)?, width, height, value.as_deref(), file.is_some()).into_pyobject(py)
 }
 
@@ -107,7 +106,7 @@ pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'p
         let area = rect(alike[0].rect).into_pyobject(py)?;
         let transform = PyString::new(py, &alike[0].transform.to_string());
         for Match { record, distance, quadrant, query_rect, sameness, confirmed, .. } in alike {
-            let Record { key, width, height, value, file } = record;
+            let Record { key, width, height, value, file, .. } = record;
             let (quadrant, query_area) = (quadrant.map(|node| node.to_string()), query_rect.map(rect));
             let (key, value, is_file) = (text(py, key)?, value.as_deref(), file.is_some());
             let sameness = sameness.map(|sameness| sameness.to_string());

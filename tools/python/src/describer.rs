@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use quipdb::{Error, FeatureSpec, Key, Result, Schema};
+use quipdb::{Error, FeatureSpec, Key, Result, Schema, frontend};
 
+use crate::add_options::AddOptions;
 use crate::arrays::Array;
 use crate::convert::features;
 use crate::errors::raise;
 use crate::job::brief;
-use crate::writer::AddOptions;
 
 /// A file is read only when it is used, so a batch holds few at a time.
 #[pyclass(frozen, module = "quipdb._native", from_py_object)]
@@ -34,18 +34,21 @@ impl Picture {
     }
 
     /// Names the file, in an error that says what is wrong with it.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn name_in(&self, error: Error) -> Error {
         let Source::File(path) = &self.0 else { return error };
         let named = |cause| format!("{}: {cause}", Key::from(path.as_path()));
         match error {
             Error::Unreadable(cause) => Error::Unreadable(named(cause)),
-            Error::Unsupported(cause) => Error::Unsupported(named(cause)),
+            Error::TooManyPixels { .. } => Error::Unreadable(named(error.to_string())),
+            Error::Unsupported(format) => {
+                Error::Unsupported(format!("{format}, in {}", Key::from(path.as_path())))
+            }
             other => other,
         }
     }
 
     pub fn with<T>(&self, work: impl FnOnce(quipdb::Picture) -> Result<T>) -> Result<T> {
-        self.open().and_then(work).map_err(|error| self.blame(error))
+        self.open().and_then(work).map_err(|error| self.name_in(error))
     }
 }
 
@@ -82,7 +85,7 @@ impl Picture {
 
 #[pyfunction]
 pub fn is_picture(name: PathBuf, head: &[u8]) -> bool {
-    quipdb::Picture::is_one(name, head)
+    frontend::is_picture(name, head)
 }
 
 /// A feature's name, dimensions, first and last level, range and nodes.

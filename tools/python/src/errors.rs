@@ -18,9 +18,11 @@ pub mod exceptions {
 pub fn raise(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Invalid(_) => PyValueError::new_err(message),
+        Error::Invalid(_) | Error::Malformed(_) | Error::Schema(_) | Error::KeyTaken(_) | Error::Stale(_) => {
+            PyValueError::new_err(message)
+        }
         Error::UnknownKey(key) => PyKeyError::new_err(key),
-        Error::Unreadable(_) => exceptions::PictureError::new_err(message),
+        Error::Unreadable(_) | Error::TooManyPixels { .. } => exceptions::PictureError::new_err(message),
         Error::Unsupported(_) => exceptions::UnsupportedFormatError::new_err(message),
         Error::NoDatabase(_) => PyFileNotFoundError::new_err(message),
         Error::NotADatabase(_) => exceptions::NotADatabaseError::new_err(message),

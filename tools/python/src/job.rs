@@ -4,7 +4,6 @@
 //! progress. Rayon's global pool is never used, because a forked process inherits it without its
 //! threads, and would wait on it for ever.
 
-use std::ops::ControlFlow;
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -14,7 +13,8 @@ use std::{mem, thread};
 use parking_lot::Mutex;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
-use quipdb::{DuplicateEvent, Event, Result, Tally};
+use quipdb::report::Event;
+use quipdb::{Result, Tally};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::convert::to_python;
@@ -51,33 +51,26 @@ impl Link {
         self.stopped.load(Ordering::Relaxed)
     }
 
-    fn tell(&self, change: impl FnOnce(&mut News)) -> ControlFlow<()> {
-        change(&mut self.news.lock());
-        if self.is_stopped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    pub fn adding(&self, event: Event) -> ControlFlow<()> {
-        self.tell(|news| match event {
-            Event::Scanning { files } => news.progress = Some(("scanning".into(), files, None)),
-            Event::Reading { done, total } => news.progress = Some(("reading".into(), done, Some(total))),
-            Event::Problem(problem) => news.problems.push(problem.to_string()),
-            Event::Committed(tally) => news.commits.push(tally),
-            _ => {}
-        })
-    }
-
-    pub fn grouping(&self, event: DuplicateEvent) -> ControlFlow<()> {
-        self.tell(|news| match event {
-            DuplicateEvent::Progress { stage, done, total } => {
-                news.progress = Some((stage.to_string(), done, Some(total)));
+    /// An observer for the job's options.
+    pub fn observer(self: &Arc<Link>) -> impl Fn(Event) + use<> {
+        let link = self.clone();
+        move |event| {
+            let mut news = link.news.lock();
+            match event {
+                Event::Progress { phase, done, total } => {
+                    news.progress = Some((phase.to_string(), done, total))
+                }
+                Event::Problem(problem) => news.problems.push(problem.to_string()),
+                Event::Committed(tally) => news.commits.push(tally),
+                _ => {}
             }
-            DuplicateEvent::LeftOut { key, cause } => news.problems.push(format!("{key}: left out: {cause}")),
-            _ => {}
-        })
+        }
     }
 
-    pub fn cleaning(&self, done: usize, total: usize) -> ControlFlow<()> {
-        self.tell(|news| news.progress = Some(("cleaning".into(), done, Some(total))))
+    /// What tells the job to stop.
+    pub fn stop(self: &Arc<Link>) -> impl Fn() -> bool + use<> {
+        let link = self.clone();
+        move || link.is_stopped()
     }
 
     /// Runs Python's signal handlers, and gives the observer the news. It answers whether to stop.

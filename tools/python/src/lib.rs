@@ -2,6 +2,7 @@
 //!
 //! The package's Python files turn what users pass into these types, and these into results.
 
+mod add_options;
 mod arrays;
 mod batch;
 mod convert;
@@ -17,6 +18,8 @@ mod writer;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use super::add_options::AddOptions;
+    #[pymodule_export]
     use super::batch::Found;
     #[pymodule_export]
     use super::describer::{Describer, Picture, is_picture};
@@ -25,12 +28,17 @@ mod _native {
     #[pymodule_export]
     use super::reader::{Reader, salvage, verify};
     #[pymodule_export]
-    use super::writer::{AddOptions, Writer};
+    use super::writer::Writer;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
-    const HEAD_BYTES: usize = quipdb::Picture::HEAD_BYTES;
+    const HEAD_BYTES: usize = quipdb::frontend::HEAD_BYTES;
+
+    #[pyo3::pyfunction]
+    fn search_settings() -> Vec<&'static str> {
+        quipdb::frontend::SETTINGS.iter().map(|setting| setting.name).collect()
+    }
 
     #[pymodule_init]
     fn init() {

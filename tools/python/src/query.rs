@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use quipdb::{Error, Key, Node, Prefix, Result, Snapshot};
+use quipdb::{Error, Key, Node, Prefix, Result, Snapshot, frontend};
 
 use crate::convert::{self, Features, Name};
 use crate::describer::Picture;
@@ -35,13 +35,13 @@ impl Query {
         if let Example::Picture(picture) = &self.0 { Some(picture) } else { None }
     }
 
-    pub fn blame(&self, error: Error) -> Error {
-        self.as_picture().into_iter().fold(error, |error, picture| picture.blame(error))
+    pub fn name_in(&self, error: Error) -> Error {
+        self.as_picture().into_iter().fold(error, |error, picture| picture.name_in(error))
     }
 
     /// Calls `search` with the whole query.
     pub fn run<T>(&self, asked: &Asked, search: impl FnOnce(&quipdb::Query) -> Result<T>) -> Result<T> {
-        self.build(asked).and_then(|query| search(&query)).map_err(|error| self.blame(error))
+        self.build(asked).and_then(|query| search(&query)).map_err(|error| self.name_in(error))
     }
 }
 
@@ -64,7 +64,7 @@ impl Query {
 
     #[staticmethod]
     fn paint(cells: &str) -> PyResult<Query> {
-        quipdb::Query::parse_paint(cells).map(Query::ready).map_err(raise)
+        frontend::parse_paint(cells).map(Query::ready).map_err(raise)
     }
 
     #[staticmethod]
@@ -96,6 +96,6 @@ impl<'a> Asked<'a> {
 
     fn apply(&self, query: quipdb::Query) -> Result<quipdb::Query> {
         let query = self.prefixes.iter().cloned().fold(query, quipdb::Query::prefix);
-        self.settings.iter().try_fold(query, |query, (name, value)| query.set(name, value))
+        self.settings.iter().try_fold(query, |query, (name, value)| frontend::set(query, name, value))
     }
 }

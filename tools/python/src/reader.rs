@@ -149,8 +149,7 @@ impl Reader {
     ) -> PyResult<Tuples<'py>> {
         let (identical, crop, transforms) = kinds;
         let groups = long(observer.py(), threads, Some(observer), |link| {
-            let link = link.clone();
-            let mut options = DuplicateOptions::new().observer(move |event| link.grouping(event));
+            let mut options = DuplicateOptions::new().observer(link.observer()).until(link.stop());
             options =
                 convert::prefixes(&self.0, &prefixes)?.into_iter().fold(options, DuplicateOptions::prefix);
             options =
@@ -187,7 +186,7 @@ impl Reader {
     }
 }
 
-fn faults(faults: Vec<quipdb::Fault>) -> Vec<(Name, String)> {
+fn faults(faults: Vec<quipdb::report::Fault>) -> Vec<(Name, String)> {
     faults.into_iter().map(|fault| (Name(fault.file), fault.problem)).collect()
 }
 

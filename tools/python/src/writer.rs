@@ -10,8 +10,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
-use quipdb::{CleanOptions, CleanPlan, Database, Entry, Error, Import, Options, Reading, Result};
+use quipdb::copies::{CleanOptions, CleanPlan};
+use quipdb::npy::Import;
+use quipdb::{Database, Entry, Error, Options, Reading, Result, frontend};
 
+use crate::add_options::AddOptions;
 use crate::arrays::Array;
 use crate::convert::{self, Features, Name, to_python, typed};
 use crate::describer::{Describer, Picture};
@@ -19,31 +22,6 @@ use crate::errors::{exceptions, raise};
 use crate::job::{brief, long};
 use crate::loader;
 use crate::reader::Reader;
-
-#[pyclass(frozen, module = "quipdb._native")]
-pub struct AddOptions(pub quipdb::AddOptions);
-
-#[pymethods]
-impl AddOptions {
-    #[new]
-    #[pyo3(signature = (*, prune=false, force=false, retry=false, hidden=false, exclude=Vec::new(), max_megapixels=None))]
-    fn new(
-        prune: bool,
-        force: bool,
-        retry: bool,
-        hidden: bool,
-        exclude: Vec<String>,
-        max_megapixels: Option<u32>,
-    ) -> AddOptions {
-        let options = quipdb::AddOptions::new().prune(prune).force(force).retry(retry).hidden(hidden);
-        let options = exclude.into_iter().fold(options, quipdb::AddOptions::exclude);
-        AddOptions(max_megapixels.into_iter().fold(options, quipdb::AddOptions::max_megapixels))
-    }
-
-    fn select(&self, py: Python, root: OsString, paths: Vec<OsString>) -> PyResult<Vec<OsString>> {
-        brief(py, || self.0.select(root, paths))
-    }
-}
 
 #[pyclass(frozen, module = "quipdb._native")]
 pub struct Writer {
@@ -95,8 +73,7 @@ impl Writer {
     ) -> PyResult<T> {
         let database = self.own()?;
         long(observer.py(), threads, Some(observer), move |link| {
-            let link = link.clone();
-            run(&database, &options.0.clone().observer(move |event| link.adding(event)))
+            run(&database, &options.0.clone().observer(link.observer()).until(link.stop()))
         })
     }
 }
@@ -204,14 +181,14 @@ impl Writer {
         self.change(py, |database| {
             // What a prefix means depends on the keys, so those that are pending must be seen.
             database.commit()?;
-            database.remove_prefix(&database.snapshot().resolve_prefix(typed(&prefix))?)
+            database.remove_prefix(&frontend::resolve_prefix(&database.snapshot(), typed(&prefix))?)
         })
     }
 
     fn rename_prefix(&self, py: Python, old: Name, new: Name) -> PyResult<usize> {
         self.change(py, |database| {
             database.commit()?;
-            let (old, new) = database.snapshot().resolve_rename(typed(&old), typed(&new))?;
+            let (old, new) = frontend::resolve_rename(&database.snapshot(), typed(&old), typed(&new))?;
             database.rename_prefix(&old, &new)
         })
     }
@@ -273,12 +250,12 @@ impl Writer {
         let keys = keys.map(|keys| keys.into_iter().map(|key| key.0).collect());
         let import = keys.into_iter().fold(Import::new(array.rows()?).feature(feature), Import::keys);
         let database = self.own()?;
-        to_python(py, &long(py, 0, None, move |link| database.import_until(&import, || link.is_stopped()))?)
+        to_python(py, &long(py, 0, None, move |link| database.import_until(&import, link.stop()))?)
     }
 
     fn merge<'py>(&self, py: Python<'py>, other: &Reader) -> PyResult<Bound<'py, PyAny>> {
         let database = self.own()?;
-        to_python(py, &long(py, 0, None, move |link| database.merge_until(&other.0, || link.is_stopped()))?)
+        to_python(py, &long(py, 0, None, move |link| database.merge_until(&other.0, link.stop()))?)
     }
 
     fn clean<'py>(
@@ -292,8 +269,7 @@ impl Writer {
         let database = self.own()?;
         let options = to.into_iter().fold(CleanOptions::new().dry_run(dry_run), CleanOptions::to);
         let report = long(observer.py(), threads, Some(observer), move |link| {
-            let link = link.clone();
-            let options = options.observer(move |done, total| link.cleaning(done, total));
+            let options = options.observer(link.observer()).until(link.stop());
             database.clean(&CleanPlan::from_json(plan)?, &options)
         })?;
         convert::clean_report(observer.py(), &report)
@@ -301,17 +277,17 @@ impl Writer {
 
     fn undo_clean<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let database = self.own()?;
-        let report = long(py, 0, None, move |link| database.undo_clean_until(|| link.is_stopped()))?;
+        let report = long(py, 0, None, move |link| database.undo_clean_until(link.stop()))?;
         convert::clean_report(py, &report)
     }
 
     fn settle(&self, py: Python, threads: usize) -> PyResult<()> {
         let database = self.own()?;
-        long(py, threads, None, move |link| database.settle_until(|| link.is_stopped()))
+        long(py, threads, None, move |link| database.settle_until(link.stop()))
     }
 
     fn compact(&self, py: Python, threads: usize) -> PyResult<()> {
         let database = self.own()?;
-        long(py, threads, None, move |link| database.compact_until(|| link.is_stopped()))
+        long(py, threads, None, move |link| database.compact_until(link.stop()))
     }
 }

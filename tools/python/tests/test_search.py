@@ -229,3 +229,8 @@ def test_a_notebook_draws_thumbnails_and_keeps_names_as_text(db, photos):
 
 def test_a_notebook_draws_only_the_first_of_many(numbered):
     assert "and 940 more matches" in Page(numbered.search(key="1", k=1000)).text
+
+
+def test_each_of_the_librarys_settings_has_a_type():
+    declared = {name.replace("-", "_") for name in quipdb._native.search_settings()}
+    assert set(quipdb.SearchSettings.__annotations__) == declared | {"prefix"}

@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use quipdb::{Database, Error, Options, Schema, Snapshot};
 
 use crate::output::Output;
+use crate::progress::Progress;
 use crate::{messages, signals};
 
 #[derive(Clone, clap::Args)]
@@ -66,6 +67,10 @@ impl Context {
             }
             opened => opened,
         }
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress::new(self.quiet)
     }
 
     pub fn output(&self) -> Output {

@@ -1,13 +1,11 @@
 //! What the commands that read folders share: their options, and how a run is shown.
 
-use std::ops::ControlFlow;
-
 use anyhow::{Result, ensure};
-use quipdb::{AddOptions, Event, Key, Problem};
+use quipdb::report::{Event, Problem};
+use quipdb::{AddOptions, Key};
 
 use crate::context::Context;
 use crate::messages;
-use crate::progress::Progress;
 use crate::signals::{self, Patience};
 
 #[derive(Clone, clap::Args)]
@@ -52,14 +50,13 @@ impl FolderArgs {
 pub fn observed<T>(
     context: &Context,
     options: AddOptions,
-    observer: impl Fn(Event) -> ControlFlow<()> + Send + Sync + 'static,
+    observer: impl Fn(Event) + Send + Sync + 'static,
     run: impl FnOnce(&AddOptions) -> quipdb::Result<T>,
 ) -> Result<T> {
-    let (progress, _patience) = (Progress::new(context), Patience::new()?);
-    let outcome = run(&options.observer(move |event| {
+    let (progress, _patience) = (context.progress(), Patience::new()?);
+    let outcome = run(&options.until(signals::stop_requested).observer(move |event| {
         progress.show(&event);
-        observer(event)?;
-        if signals::stop_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        observer(event);
     }));
     progress.clear();
     Ok(outcome?)
@@ -73,7 +70,7 @@ fn word(key: &Key) -> String {
 }
 
 /// An observer that says each problem, with the option that would get round it.
-pub fn say_problems(event: Event) -> ControlFlow<()> {
+pub fn say_problems(event: Event) {
     if let Event::Problem(problem) = event {
         let remedy = match &problem {
             Problem::Kept { .. } => "; --force removes them",
@@ -84,12 +81,9 @@ pub fn say_problems(event: Event) -> ControlFlow<()> {
             ),
             Problem::LinksOut { .. } => "; another --in takes that in",
             Problem::FailedBefore(_) => "; `quipdb list --failed` names them",
-            Problem::Unreadable { cause, .. } if cause.ends_with(" megapixels") => {
-                "; --max-megapixels raises it"
-            }
+            Problem::Unreadable { over_limit: true, .. } => "; --max-megapixels raises it",
             _ => "",
         };
         messages::say(format_args!("{problem}{remedy}"));
     }
-    ControlFlow::Continue(())
 }

@@ -76,9 +76,16 @@ fn main() -> ExitCode {
                 messages::say("interrupted; what was done is kept, and the same command resumes");
                 signals::pass_on();
             } else {
-                messages::say(format_args!("{error:#}"));
+                messages::say(with_causes(&error));
             }
             COULD_NOT_RUN.into()
         }
     }
+}
+
+/// The library's messages have their causes in them already.
+fn with_causes(error: &anyhow::Error) -> String {
+    let count =
+        error.chain().position(|cause| cause.is::<quipdb::Error>()).map_or(usize::MAX, |last| last + 1);
+    error.chain().take(count).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

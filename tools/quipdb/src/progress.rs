@@ -5,9 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
-use quipdb::Event;
-
-use crate::context::Context;
+use quipdb::report::{Event, Phase};
 
 const SCANNING: &str = "{spinner} scanning: {human_pos} files";
 const READING: &str = "{wide_bar} {human_pos}/{human_len} files, {rate}/s, {eta} left";
@@ -35,23 +33,24 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(context: &Context) -> Progress {
-        Progress { visible: !context.quiet && io::stderr().is_terminal() }
+    pub fn new(quiet: bool) -> Progress {
+        Progress { visible: !quiet && io::stderr().is_terminal() }
     }
 
     pub fn show(self, event: &Event) {
         match *event {
-            Event::Scanning { files } => self.bar(SCANNING, None).set_position(files as u64),
-            Event::Reading { done, total } => self.bar(READING, Some(total as u64)).set_position(done as u64),
+            Event::Progress { phase, done, total } if self.visible => {
+                let template = match phase {
+                    Phase::Scanning => SCANNING,
+                    Phase::Reading => READING,
+                    _ => STEPS,
+                };
+                self.bar(template, total.map(|total| total as u64))
+                    .with_message(phase.to_string())
+                    .set_position(done as u64);
+            }
             Event::Waiting => self.clear(),
             _ => {}
-        }
-    }
-
-    /// Shows how far a named stage has come.
-    pub fn steps(self, stage: impl ToString, done: usize, total: usize) {
-        if self.visible {
-            self.bar(STEPS, Some(total as u64)).with_message(stage.to_string()).set_position(done as u64);
         }
     }
 
@@ -73,9 +72,6 @@ impl Progress {
 
     /// The bar of this look and length. A new stage gets a new one, with a rate of its own.
     fn bar(self, template: &'static str, len: Option<u64>) -> ProgressBar {
-        if !self.visible {
-            return ProgressBar::hidden();
-        }
         let same = shown().clone().filter(|(bar, current)| *current == template && bar.length() == len);
         same.map_or_else(|| self.new_bar(template, len), |(bar, _)| bar)
     }

@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -10,11 +9,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use quipdb::{AddOptions, Database, Error, Event, Key, Prefix, Problem, Snapshot};
+use quipdb::report::{Event, Problem};
+use quipdb::{AddOptions, Database, Error, Key, Prefix, Snapshot, frontend};
 
 use crate::context::Context;
 use crate::folders::{FolderArgs, Reads, observed, say_problems};
-use crate::progress::Progress;
 use crate::{Status, messages};
 
 /// How long to wait for another writer to finish, or to index what is missing.
@@ -70,9 +69,9 @@ impl ScopeArgs {
         let resolve = |prefix: &OsString| resolve_prefix(&snapshot, prefix);
         let mut prefixes = self.prefixes.iter().map(resolve).collect::<Result<Vec<_>>>()?;
         if !self.folders.is_empty() {
-            prefixes = snapshot.present(&self.folders, &prefixes, &self.reading.options())?;
+            prefixes = frontend::present(&snapshot, &self.folders, &prefixes, &self.reading.options())?;
         } else if !self.reading.exclude.is_empty() {
-            prefixes = snapshot.not_excluded(&prefixes, &self.reading.options())?;
+            prefixes = frontend::not_excluded(&snapshot, &prefixes, &self.reading.options())?;
         }
         Ok(Scope { snapshot, prefixes, status })
     }
@@ -81,7 +80,7 @@ impl ScopeArgs {
         let is_cache = context.named().is_none();
         // The cache is ours to tidy. The user's own database loses records only when told to.
         let options = self.reading.options().prune(is_cache).confined(true);
-        options.check(&self.folders)?;
+        frontend::check_add(&options, &self.folders)?;
         for folder in self.folders.iter().filter(|folder| folder.is_dir()) {
             fs::read_dir(folder).with_context(|| format!("cannot index {folder:?}"))?;
         }
@@ -118,18 +117,17 @@ impl ScopeArgs {
             noted.fetch_or(matches!(event, Event::Problem(Problem::FailedBefore(_))), Relaxed);
             match event {
                 // Records of files that are not there are no part of the scope.
-                Event::Problem(Problem::Kept { .. } | Problem::Stranded { .. }) => ControlFlow::Continue(()),
+                Event::Problem(Problem::Kept { .. } | Problem::Stranded { .. }) => {}
                 Event::Problem(problem @ Problem::FailedBefore(_)) if is_cache => {
                     messages::say(format_args!(
                         "{problem}; `quipdb --db {cache:?} list --failed` names them"
                     ));
-                    ControlFlow::Continue(())
                 }
                 event => say_problems(event),
             }
         };
         let tally = observed(context, options, observer, |options| database.add(&self.folders, options))?;
-        Progress::new(context).busy("clustering", || database.close())?;
+        context.progress().busy("clustering", || database.close())?;
         let indexed = tally.added + tally.updated + tally.moved + tally.unchanged;
         ensure!(
             indexed > 0 || tally.failed == 0 && !failed_before.load(Relaxed),
@@ -151,15 +149,14 @@ impl ScopeArgs {
             if let Event::Problem(problem) = event {
                 _ = sender.send(problem);
             }
-            ControlFlow::Continue(())
         });
-        if let Some(missing) = snapshot.first_unindexed(&self.folders, &options)? {
+        if let Some(missing) = frontend::first_unindexed(&snapshot, &self.folders, &options)? {
             return Ok(Err(missing));
         }
         let mut status = Status::Done;
         for problem in problems.try_iter() {
             status = status.max(Status::flawed_if(matches!(problem, Problem::Unreadable { .. })));
-            _ = say_problems(Event::Problem(problem));
+            say_problems(Event::Problem(problem));
         }
         Ok(Ok((snapshot, status)))
     }
@@ -167,7 +164,7 @@ impl ScopeArgs {
 
 /// The prefix that was typed. One that covers nothing is likely a slip, so that is said.
 pub fn resolve_prefix(snapshot: &Snapshot, typed: &OsStr) -> Result<Prefix> {
-    let prefix = snapshot.resolve_prefix(typed.as_encoded_bytes())?;
+    let prefix = frontend::resolve_prefix(snapshot, typed.as_encoded_bytes())?;
     if snapshot.list(Some(&prefix)).next().is_none() {
         say_uncovered(typed);
     }

@@ -1,5 +1,6 @@
 //! TIFF's own form of YCbCr: its units of shared chroma, and its tags for converting to RGB.
 
+use crate::describe::formulas::LUMA_SHARES;
 use itertools::Itertools;
 
 use super::codec::Shape;
@@ -39,7 +40,7 @@ pub(super) fn to_rgb(picture: Directory<'_>, pixels: &mut [u8], channels: usize)
     let numbers =
         |tag: u16| picture.field(tag).into_iter().flat_map(Field::numbers).map(|number| number as f32);
     let weights = numbers(tag::YCBCR_COEFFICIENTS).collect_array().filter(|all| all.iter().all(|&w| w > 0.0));
-    let [red, green, blue] = weights.unwrap_or([0.299, 0.587, 0.114]);
+    let [red, green, blue] = weights.unwrap_or(LUMA_SHARES);
     // The codes of black and white for luma, and of zero and the most for each chroma. JPEG has its own.
     let is_usable = |codes: &[f32; 6]| {
         picture.integer(tag::COMPRESSION) != Some(7)

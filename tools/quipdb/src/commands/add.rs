@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use quipdb::{Database, Key, read_path_list};
+use quipdb::frontend::read_path_list;
+use quipdb::{Database, Key, frontend};
 
 use crate::Status;
 use crate::context::Context;
 use crate::folders::{FolderArgs, observed, say_problems};
 use crate::messages::say;
-use crate::progress::Progress;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,10 +70,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         );
     }
     let options = args.reading.options().prune(args.prune).force(args.force).retry(args.retry);
-    options.check(&paths)?;
+    frontend::check_add(&options, &paths)?;
     let database = Database::open(path)?;
     let tally = observed(context, options, say_problems, |options| database.add(&paths, options))?;
-    Progress::new(context).busy("clustering", || database.close())?;
+    context.progress().busy("clustering", || database.close())?;
     context.output().tally(tally)?;
     Ok(Status::flawed_if(tally.failed > 0))
 }

@@ -1,15 +1,14 @@
 //! `quipdb clean`.
 
 use std::io::{self, Read};
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use indicatif::HumanBytes;
-use quipdb::{CleanOptions, CleanOutcome, CleanPlan, CleanReport, Database, Error, Options};
+use quipdb::copies::{CleanOptions, CleanOutcome, CleanPlan, CleanReport};
+use quipdb::{Database, Error, Options};
 
 use crate::context::Context;
-use crate::progress::Progress;
 use crate::signals::{self, Patience};
 use crate::{Status, messages, scope};
 
@@ -32,16 +31,15 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     // Read before the database is locked, since a `dups` that feeds a pipe may still need it.
     let plan = args.plan.as_deref().map(read_plan).transpose()?;
-    let (database, progress) = (open(context)?, Progress::new(context));
+    let (database, progress) = (open(context)?, context.progress());
     let patience = Patience::new()?;
     let report = match &plan {
         Some(plan) => {
             let options = args.to.iter().fold(CleanOptions::new().dry_run(args.dry_run), CleanOptions::to);
-            let observer = move |done, total| {
-                progress.steps("cleaning", done, total);
-                if signals::stop_requested() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            };
-            database.clean(plan, &options.observer(observer))
+            database.clean(
+                plan,
+                &options.until(signals::stop_requested).observer(move |event| progress.show(&event)),
+            )
         }
         None => progress.busy("putting back", || database.undo_clean_until(signals::stop_requested)),
     };

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use crate::Status;
 use crate::context::Context;
-use crate::progress::Progress;
 
 #[derive(Serialize)]
 struct Sizes {
@@ -17,7 +16,7 @@ struct Sizes {
 pub fn run(context: &Context) -> Result<Status> {
     let database = context.writer()?;
     let bytes_before = database.snapshot().stats()?.bytes;
-    Progress::new(context).busy("compacting", || database.compact())?;
+    context.progress().busy("compacting", || database.compact())?;
     let bytes_after = database.snapshot().stats()?.bytes;
     database.close()?;
     let (before, after) = (HumanBytes(bytes_before), HumanBytes(bytes_after));

@@ -1,17 +1,17 @@
 //! `quipdb dups`.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use quipdb::{Duplicate, DuplicateEvent, DuplicateOptions, Error, Group, Key, Sameness, Snapshot};
+use quipdb::copies::{Duplicate, Group, Sameness};
+use quipdb::report::{Event, Problem};
+use quipdb::{DuplicateOptions, Key, Snapshot, frontend};
 use rayon::prelude::*;
 
 use crate::context::Context;
-use crate::progress::Progress;
 use crate::scope::ScopeArgs;
 use crate::sheet::{self, Card, Sheet};
 use crate::{Status, messages};
@@ -57,12 +57,11 @@ struct LeftOut {
 }
 
 impl LeftOut {
-    fn note(&self, key: &Key, cause: &Error) {
-        self.unreadable.fetch_or(!matches!(cause, Error::Invalid(_)), Relaxed);
-        if self.count.fetch_add(1, Relaxed) < NAMED {
-            match cause {
-                Error::Io { cause, .. } => messages::say(format_args!("{key} is left out: {cause}")),
-                cause => messages::say(format_args!("{key} is left out: {cause}")),
+    fn note(&self, event: &Event) {
+        if let Event::Problem(problem @ Problem::Unchecked { stale, .. }) = event {
+            self.unreadable.fetch_or(!stale, Relaxed);
+            if self.count.fetch_add(1, Relaxed) < NAMED {
+                messages::say(problem);
             }
         }
     }
@@ -71,17 +70,14 @@ impl LeftOut {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     args.html.as_deref().map(Sheet::check).transpose()?;
     let scope = args.scope.with_folders(args.folders).open(context)?;
-    let (progress, left_out) = (Progress::new(context), Arc::new(LeftOut::default()));
+    let (progress, left_out) = (context.progress(), Arc::new(LeftOut::default()));
     let noted = left_out.clone();
     let mut options = DuplicateOptions::new().observer(move |event| {
-        match event {
-            DuplicateEvent::Progress { stage, done, total } => progress.steps(stage, done, total),
-            DuplicateEvent::LeftOut { key, cause } => noted.note(key, cause),
-            _ => {}
-        }
-        ControlFlow::Continue(())
+        progress.show(&event);
+        noted.note(&event);
     });
-    let prefix = |folder: &PathBuf| scope.snapshot.resolve_prefix(folder.as_os_str().as_encoded_bytes());
+    let prefix =
+        |folder: &PathBuf| frontend::resolve_prefix(&scope.snapshot, folder.as_os_str().as_encoded_bytes());
     for folder in &args.prefer {
         options = options.prefer(prefix(folder)?);
     }

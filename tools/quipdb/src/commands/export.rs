@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use quipdb::frontend;
 
 use crate::Status;
 use crate::context::Context;
-use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,8 @@ pub struct Args {
 /// It prints nothing, so that either file can be standard output.
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let snapshot = context.snapshot()?;
-    Progress::new(context)
-        .busy("exporting", || snapshot.export_files(&args.feature, &args.array, &args.keys))?;
+    context
+        .progress()
+        .busy("exporting", || frontend::export_files(&snapshot, &args.feature, &args.array, &args.keys))?;
     Ok(Status::Done)
 }

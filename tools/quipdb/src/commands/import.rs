@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use quipdb::{FeatureSpec, Import, KeyList, Rows};
+use quipdb::frontend;
+use quipdb::npy::{Import, KeyList, Rows};
 
 use crate::Status;
 use crate::context::Context;
-use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "colour")]
     feature: String,
     /// The range of a new feature's floats, which is spread over one byte
-    #[arg(long, value_name = "LO..HI", allow_hyphen_values = true, value_parser = FeatureSpec::parse_range)]
+    #[arg(long, value_name = "LO..HI", allow_hyphen_values = true, value_parser = frontend::parse_range)]
     range: Option<RangeInclusive<f64>>,
 }
 
@@ -35,7 +35,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let import = args.keys.map(KeyList::open).transpose()?.into_iter().fold(import, Import::keys);
     let import = args.range.into_iter().fold(import, Import::range);
     let database = context.writer_or_new(|| Ok(import.schema()?))?;
-    let progress = Progress::new(context);
+    let progress = context.progress();
     let tally = progress.busy("importing", || database.import(&import))?;
     drop(import);
     progress.busy("clustering", || database.close())?;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 
 use anyhow::Result;
-use quipdb::{Key, Record};
+use quipdb::{Key, Record, frontend};
 use serde::Serialize;
 
 use crate::context::Context;
@@ -28,7 +28,7 @@ struct Failed {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let (snapshot, mut output) = (context.snapshot()?, context.output());
     let resolve = |typed: OsString| match args.failed {
-        true => Ok(snapshot.resolve_prefix(typed.as_encoded_bytes())?),
+        true => Ok(frontend::resolve_prefix(&snapshot, typed.as_encoded_bytes())?),
         false => scope::resolve_prefix(&snapshot, &typed),
     };
     let prefix = args.prefix.map(resolve).transpose()?;

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use quipdb::{Snapshot, Tally};
+use quipdb::{Snapshot, Tally, frontend};
 
 use crate::Status;
 use crate::context::Context;
-use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,11 +18,12 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let sources = args.sources.iter().map(Snapshot::open).collect::<Result<Vec<_>, _>>()?;
     // All are checked first, so that one that does not fit changes nothing.
-    let fitting = |schema: &quipdb::Schema| sources.iter().try_for_each(|source| source.check_fills(schema));
+    let fitting =
+        |schema: &quipdb::Schema| sources.iter().try_for_each(|source| frontend::check_fills(source, schema));
     let first = sources[0].schema();
     let database = context.writer_or_new(|| Ok(fitting(first).map(|()| first.clone())?))?;
     fitting(database.schema())?;
-    let (progress, mut tally) = (Progress::new(context), Tally::default());
+    let (progress, mut tally) = (context.progress(), Tally::default());
     for source in &sources {
         tally += progress.busy("merging", || database.merge(source))?;
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use quipdb::frontend;
 use serde_json::json;
 
 use crate::Status;
@@ -27,7 +28,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     let prefixes = args
         .keys
         .iter()
-        .map(|text| snapshot.resolve_prefix(text.as_encoded_bytes()))
+        .map(|text| frontend::resolve_prefix(&snapshot, text.as_encoded_bytes()))
         .collect::<Result<Vec<_>, _>>()?;
     for (text, prefix) in args.keys.iter().zip(&prefixes) {
         let has_any = snapshot.list(Some(prefix)).next().is_some();
@@ -38,7 +39,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             }
             continue;
         }
-        let key = snapshot.resolve_key(text.as_encoded_bytes())?;
+        let key = frontend::resolve_key(&snapshot, text.as_encoded_bytes())?;
         removed += usize::from(database.remove(&key)?);
         if snapshot.record(&key)?.is_none() {
             let remedy = if has_any { "; --prefix removes those under it" } else { "" };

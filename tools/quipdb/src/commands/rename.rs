@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
+use quipdb::frontend;
 use serde_json::json;
 
 use crate::Status;
@@ -19,8 +20,11 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let database = context.writer()?;
-    let (old, new) =
-        database.snapshot().resolve_rename(args.old.as_encoded_bytes(), args.new.as_encoded_bytes())?;
+    let (old, new) = frontend::resolve_rename(
+        &database.snapshot(),
+        args.old.as_encoded_bytes(),
+        args.new.as_encoded_bytes(),
+    )?;
     let moved = database.rename_prefix(&old, &new)?;
     database.close()?;
     if moved == 0 {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use crate::Status;
 use crate::context::Context;
 use crate::messages;
-use crate::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +16,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let path = context.path()?;
-    let report = Progress::new(context).busy("salvaging", || quipdb::salvage(path, &args.new_db))?;
+    let report = context.progress().busy("salvaging", || quipdb::salvage(path, &args.new_db))?;
     for fault in &report.faults {
         messages::say(format_args!("{}: {}", fault.file, fault.problem));
     }

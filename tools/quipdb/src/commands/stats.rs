@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
-use quipdb::{LineStats, Node, Stats};
+use quipdb::Node;
+use quipdb::report::{LineStats, Stats};
 use serde::Serialize;
 
 use crate::Status;

@@ -5,11 +5,10 @@ use anyhow::Result;
 use crate::Status;
 use crate::context::Context;
 use crate::output::ClosedPipe;
-use crate::progress::Progress;
 
 pub fn run(context: &Context) -> Result<Status> {
     let path = context.path()?;
-    let faults = Progress::new(context).busy("verifying", || quipdb::verify(path))?;
+    let faults = context.progress().busy("verifying", || quipdb::verify(path))?;
     let mut output = context.output();
     let shown = (|| {
         for fault in &faults {

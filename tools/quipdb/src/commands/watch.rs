@@ -1,17 +1,17 @@
 //! `quipdb watch`.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
-use quipdb::{Database, Event};
+use quipdb::report::Event;
+use quipdb::{Database, frontend};
 
 use crate::Status;
 use crate::context::Context;
 use crate::folders::{FolderArgs, observed, say_problems};
 use crate::output::Output;
-use crate::progress;
+use crate::{progress, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,20 +27,25 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let options = args.reading.options().force(args.force);
-    options.check(&args.folders)?;
+    frontend::check_add(&options, &args.folders)?;
     for folder in &args.folders {
         ensure!(folder.is_dir(), "{folder:?} is not a folder");
     }
-    let (json, (failure, failed)) = (context.json, mpsc::channel());
+    let (json, failure) = (context.json, Arc::new(OnceLock::new()));
+    let (noted, seen) = (failure.clone(), failure.clone());
     let observer = move |event| match event {
-        Event::Committed(tally) => match progress::aside(|| Output::new(json).tally(tally)) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(cause) => ControlFlow::Break(_ = failure.send(cause)),
-        },
+        Event::Committed(tally) => {
+            if let Err(cause) = progress::aside(|| Output::new(json).tally(tally)) {
+                _ = noted.set(cause);
+            }
+        }
         event => say_problems(event),
     };
     // Upkeep has run in the background all along, so stopping does not wait for any.
     let database = Database::open(context.path()?)?;
-    observed(context, options, observer, |options| database.watch(&args.folders, options))?;
-    failed.try_recv().map_or(Ok(Status::Done), Err)
+    observed(context, options, observer, |options| {
+        let stop = move || signals::stop_requested() || seen.get().is_some();
+        database.watch(&args.folders, &options.clone().until(stop))
+    })?;
+    Arc::into_inner(failure).and_then(OnceLock::into_inner).map_or(Ok(Status::Done), Err)
 }

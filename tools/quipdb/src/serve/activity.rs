@@ -1,7 +1,8 @@
 //! How far the long jobs have come, for the page to show.
 
 use parking_lot::Mutex;
-use quipdb::{Event, Tally};
+use quipdb::Tally;
+use quipdb::report::{Event, Phase};
 use serde::Serialize;
 
 const HALTED: &str = "halted";
@@ -28,6 +29,12 @@ pub struct Step {
     pub total: usize,
 }
 
+impl Step {
+    pub fn new(stage: impl ToString, done: usize, total: Option<usize>) -> Step {
+        Step { stage: stage.to_string(), done, total: total.unwrap_or(0) }
+    }
+}
+
 #[derive(Serialize)]
 struct Ingest {
     #[serde(flatten)]
@@ -41,16 +48,15 @@ struct Ingest {
 
 impl Activity {
     pub fn begin_ingest(&self) {
-        let step = Step { stage: "scanning".into(), done: 0, total: 0 };
+        let step = Step::new(Phase::Scanning, 0, None);
         *self.ingest.lock() = Some(Ingest { step, tally: Tally::default(), problem: None });
     }
 
     pub fn note(&self, event: &Event) {
         let Some(ingest) = &mut *self.ingest.lock() else { return };
-        let (stage, done, total) = match *event {
-            Event::Scanning { files } => ("scanning", files, 0),
-            Event::Reading { done, total } => ("reading", done, total),
-            Event::Waiting => ("waiting", 0, 0),
+        let step = match *event {
+            Event::Progress { phase, done, total } => Step::new(phase, done, total),
+            Event::Waiting => Step::new("waiting", 0, None),
             Event::Committed(tally) => return ingest.tally += tally,
             Event::Problem(ref problem) => return ingest.problem = Some(problem.to_string()),
             _ => return,
@@ -58,13 +64,13 @@ impl Activity {
         if ingest.step.stage == HALTED {
             ingest.problem = None;
         }
-        ingest.step = Step { stage: stage.into(), done, total };
+        ingest.step = step;
     }
 
     /// The watch has failed, and will be started again.
     pub fn halt_ingest(&self, cause: String) {
         if let Some(ingest) = &mut *self.ingest.lock() {
-            (ingest.step, ingest.problem) = (Step { stage: HALTED.into(), done: 0, total: 0 }, Some(cause));
+            (ingest.step, ingest.problem) = (Step::new(HALTED, 0, None), Some(cause));
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Query};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use quipdb::{Key, Prefix, Snapshot};
+use quipdb::{Key, Prefix, Snapshot, frontend};
 
 use super::refusal::{Answer, Refusal};
 use super::state::Server;
@@ -62,7 +62,7 @@ impl Params {
         let given = self
             .take_all(name)
             .iter()
-            .map(|text| snapshot.resolve_prefix(text))
+            .map(|text| frontend::resolve_prefix(snapshot, text))
             .collect::<Result<Vec<_>, _>>()?;
         Ok(if name == "prefix" { Prefix::intersection(&given, &self.scope) } else { given })
     }
@@ -79,18 +79,12 @@ impl Params {
 
     /// Whether a switch is on, leaving it in place.
     pub fn is_on(&self, name: &str) -> bool {
-        self.peek(name)
-            .is_some_and(|value| ["", "true", "1"].iter().any(|on| value.trim().eq_ignore_ascii_case(on)))
+        self.peek(name).is_some_and(|value| frontend::parse_switch(value).is_ok_and(|on| on))
     }
 
     pub fn switch(&mut self, name: &str) -> Answer<bool> {
-        let on = self.is_on(name);
-        match self.take(name)? {
-            Some(value) if !on && value != "0" && !value.eq_ignore_ascii_case("false") => {
-                Err(Refusal::invalid(format!("{name}: {value:?} is neither true nor false")))
-            }
-            _ => Ok(on),
-        }
+        let on = self.take(name)?.map_or(Ok(false), |value| frontend::parse_switch(&value));
+        on.map_err(|cause| Refusal::invalid(format!("{name}: {cause}")))
     }
 
     pub fn rest(self) -> Vec<(String, String)> {

@@ -45,9 +45,9 @@ impl Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Refusal {
         let status = match error {
-            Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            Error::Invalid(_) | Error::Malformed(_) | Error::Schema(_) => StatusCode::BAD_REQUEST,
             Error::UnknownKey(_) => StatusCode::NOT_FOUND,
-            Error::Unreadable(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Unreadable(_) | Error::TooManyPixels { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Error::NoDatabase(_) | Error::NotADatabase(_) | Error::Interrupted => {
                 StatusCode::SERVICE_UNAVAILABLE

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anyhow::{Result, ensure};
-use quipdb::{AddOptions, Database, Error, Options};
+use quipdb::{AddOptions, Database, Error, Options, frontend};
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 
 use super::activity::Activity;
@@ -30,7 +30,7 @@ pub fn start(
     activity: Arc<Activity>,
     end: Sender<Result<()>>,
 ) -> Result<()> {
-    options.check(&folders)?;
+    frontend::check_add(&options, &folders)?;
     for folder in &folders {
         ensure!(folder.is_dir(), "{folder:?} is not a folder");
     }

@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use quipdb::{AddOptions, Error, Key, Picture, Query, Rows, Snapshot, find_pictures};
+use quipdb::frontend::find_pictures;
+use quipdb::npy::Rows;
+use quipdb::{AddOptions, Error, Key, Picture, Query, Snapshot, frontend};
 
 use crate::commands::add::read;
 use crate::folders::{Reads, say_problems};
@@ -64,7 +66,9 @@ impl ExampleArgs {
             files,
             keys: self.keys,
             rows: self.descriptors.map(Rows::open).transpose()?,
-            paint: cells.map(|cells| Query::parse_paint(&cells).map(|query| (cells, query))).transpose()?,
+            paint: cells
+                .map(|cells| frontend::parse_paint(&cells).map(|query| (cells, query)))
+                .transpose()?,
         })
     }
 }
@@ -80,7 +84,7 @@ impl Examples {
         let mut named: Vec<_> =
             self.paint.iter().map(|(cells, query)| (cells.as_str().into(), ready(query.clone()))).collect();
         for text in &self.keys {
-            let key = snapshot.resolve_key(text.as_encoded_bytes())?;
+            let key = frontend::resolve_key(snapshot, text.as_encoded_bytes())?;
             ensure!(snapshot.record(&key)?.is_some(), Error::UnknownKey(key.to_string()));
             named.push((key.clone(), ready(Query::key(key))));
         }

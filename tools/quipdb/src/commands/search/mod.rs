@@ -9,7 +9,8 @@ mod table;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use quipdb::{Error, Explanation, Match, Picture, Query};
+use quipdb::report::Explanation;
+use quipdb::{Error, Match, Picture, Query, frontend};
 use rayon::prelude::*;
 
 use self::examples::{Example, ExampleArgs};
@@ -62,7 +63,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let Args { examples, explain, html, scope: scope_args, settings } = args;
     // Slips of the keyboard are caught before `--in` spends any time on a folder.
-    drop(settings.apply(Query::paint([]))?);
+    let blank = settings.apply(Query::paint([]))?;
     html.as_deref().map(Sheet::check).transpose()?;
     let reads = examples.reads();
     let examples = examples.find(scope_args.reading.options())?;
@@ -75,7 +76,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         max_megapixels: scope_args.reading.max_megapixels,
     };
 
-    let mut queries = examples.each(&scope.snapshot, settings.feature())?.peekable();
+    let mut queries = examples.each(&scope.snapshot, frontend::first_feature(&blank))?.peekable();
     let (mut output, mut batch_len, mut answered, mut unreadable) = (context.output(), 16, 0, 0);
     let mut sheet = html.as_deref().map(|path| Sheet::create(path, "Matches")).transpose()?;
     let (mut gone, mut is_any_unmatched) = (Gone::default(), false);
@@ -98,7 +99,10 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
                     answered += 1;
                 }
                 Err(error)
-                    if matches!(error.downcast_ref(), Some(Error::Unreadable(_) | Error::Unsupported(_))) =>
+                    if matches!(
+                        error.downcast_ref(),
+                        Some(Error::Unreadable(_) | Error::TooManyPixels { .. } | Error::Unsupported(_))
+                    ) =>
                 {
                     messages::say(format_args!("{name}: {error}"));
                     unreadable += 1;
@@ -111,7 +115,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     sheet.map(Sheet::finish).transpose()?;
     gone.say();
-    if is_any_unmatched && settings.crop && !context.quiet {
+    if is_any_unmatched && settings.has("crop") && !context.quiet {
         messages::say(format_args!(
             "this database finds a crop that keeps at least 1/{} of each side of its source; each further level (init --levels) halves that",
             scope.snapshot.least_crop()?.recip()

@@ -1,11 +1,12 @@
 //! `/api/duplicates`. Each request looks afresh, since files can go without any commit.
 
-use std::ops::ControlFlow;
 use std::sync::{Arc, Weak};
 
 use axum::extract::State;
 use parking_lot::Mutex;
-use quipdb::{DuplicateEvent, DuplicateOptions, Group, Key};
+use quipdb::copies::Group;
+use quipdb::report::{Event, Problem};
+use quipdb::{DuplicateOptions, Key};
 use serde::Serialize;
 
 use crate::serve::activity::Step;
@@ -55,17 +56,14 @@ fn find(server: &Server, mut params: Params, wanted: Weak<()>) -> Answer {
 
     let left_out = Arc::new(Mutex::new(Vec::new()));
     let (activity, noted) = (server.activity.clone(), left_out.clone());
-    let options = options.observer(move |event| {
-        match event {
-            DuplicateEvent::Progress { stage, done, total } => {
-                activity.set_duplicates(Some(Step { stage: stage.to_string(), done, total }));
-            }
-            DuplicateEvent::LeftOut { key, cause } => {
-                noted.lock().push(LeftOut { key: key.clone(), problem: cause.to_string() });
-            }
-            _ => {}
+    let options = options.until(move || wanted.strong_count() == 0).observer(move |event| match event {
+        Event::Progress { phase, done, total } => {
+            activity.set_duplicates(Some(Step::new(phase, done, total)))
         }
-        if wanted.strong_count() > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        Event::Problem(Problem::Unchecked { key, cause, .. }) => {
+            noted.lock().push(LeftOut { key, problem: cause })
+        }
+        _ => {}
     });
     let groups = snapshot.duplicates(&options);
     server.activity.set_duplicates(None);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::extract::{Request, State};
 use itertools::Itertools;
-use quipdb::{Entry, Error, Key, Prefix, Record};
+use quipdb::{Entry, Error, Key, Prefix, Record, frontend};
 use serde::Serialize;
 use serde_json::json;
 
@@ -40,7 +40,7 @@ pub async fn list(State(server): Shared, mut params: Params) -> Answer {
     let place = server.lookups.enter()?;
     let page = move || {
         let snapshot = server.snapshot()?;
-        let prefix = prefix.map(|text| snapshot.resolve_prefix(text)).transpose()?;
+        let prefix = prefix.map(|text| frontend::resolve_prefix(&snapshot, text)).transpose()?;
         let prefixes = Prefix::intersection(prefix.as_slice(), &server.scope);
         let lists = prefixes.iter().map(Some).chain(prefixes.is_empty().then_some(None));
         let mut all = lists.map(|prefix| snapshot.list_after(prefix, after.as_bytes())).kmerge_by(|a, b| {
@@ -61,7 +61,7 @@ pub async fn get(State(server): Shared, mut params: Params) -> Answer {
     params.finish()?;
     let place = server.lookups.enter()?;
     let find = move || {
-        let Entry { record, descriptor } =
+        let Entry { record, descriptor, .. } =
             server.snapshot()?.get(&key)?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
         let bytes = record.file.map(|file| file.bytes);
         json(&Whole { record: &record, bytes, descriptor: descriptor.features().collect() })
@@ -74,7 +74,7 @@ pub async fn describe(State(server): Shared, params: Params, request: Request) -
     params.finish()?;
     let (place, body) = uploads::picture(&server, &server.decodes, request).await?;
     let describe = move || {
-        let Entry { record, descriptor } =
+        let Entry { record, descriptor, .. } =
             server.snapshot()?.describer().entry("upload", &server.picture(body))?;
         let features: BTreeMap<_, _> = descriptor.features().collect();
         json(&json!({ "width": record.width, "height": record.height, "descriptor": features }))

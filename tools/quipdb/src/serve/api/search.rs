@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{Request, State};
-use quipdb::{Descriptor, Explanation, Key, Match, Node, Query};
+use quipdb::report::Explanation;
+use quipdb::{Descriptor, Key, Match, Node, Query, frontend};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +46,7 @@ struct Numbers {
 pub async fn stored(State(server): Shared, mut params: Params) -> Answer {
     let query = match (params.take("key")?, &params.take_all("paint")[..]) {
         (Some(key), []) => Query::key(server.served(Key::from_text(key))?),
-        (None, cells @ [_, ..]) => Query::parse_paint(&cells.join(","))?,
+        (None, cells @ [_, ..]) => frontend::parse_paint(&cells.join(","))?,
         _ => return Err(Refusal::invalid(ONE_EXAMPLE)),
     };
     let place = if reads_files(&params) { &server.comparisons } else { &server.searches }.enter()?;
@@ -124,13 +125,13 @@ fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
     params.rest().into_iter().for_each(|(name, value)| settings.entry(name).or_default().push(value));
     for (name, values) in &settings {
         // A repeated list goes on, as the command's does.
-        query = query.set(name, &values.join(","))?;
+        query = frontend::set(query, name, &values.join(","))?;
     }
     // A threshold alone asks for all that it lets through. One match past the limit shows that it is too many.
-    let has_threshold = settings.iter().any(|(name, values)| {
-        (name == "within" || name.ends_with("thresholds")) && values.concat().contains(char::is_alphanumeric)
-    });
-    query = nearest.or(has_threshold.then_some(MAX_RESULTS + 1)).into_iter().fold(query, Query::nearest);
+    query = nearest
+        .or(frontend::is_unbounded(&query).then_some(MAX_RESULTS + 1))
+        .into_iter()
+        .fold(query, Query::nearest);
 
     let start = Instant::now();
     let (matches, explanation) = if explain {

@@ -1,0 +1,234 @@
+//! Adding the rows of an array.
+
+use std::ops::{Range, RangeInclusive};
+
+use rayon::prelude::*;
+use roaring::RoaringTreemap;
+
+use super::rows::tuple;
+use super::{KeyList, Rows};
+use crate::database::{Database, Snapshot};
+use crate::error::{Result, invalid, require};
+use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Prefix, Schema, Tally, proceed};
+use crate::store::Journal;
+
+/// An array to add with [`Database::import`], and what its rows are.
+#[derive(Debug)]
+#[must_use]
+pub struct Import<'a> {
+    rows: Rows<'a>,
+    keys: Option<KeyList>,
+    feature: String,
+    range: Option<RangeInclusive<f64>>,
+}
+
+impl<'a> Import<'a> {
+    /// Rows of the feature `colour`, under the lowest numbers that are not keys yet.
+    pub fn new(rows: Rows<'a>) -> Import<'a> {
+        Import { rows, keys: None, feature: Builtin::Colour.name().to_owned(), range: None }
+    }
+
+    /// A key for each row.
+    pub fn keys(self, keys: KeyList) -> Import<'a> {
+        Import { keys: Some(keys), ..self }
+    }
+
+    /// The feature that the rows are of.
+    pub fn feature(self, name: impl Into<String>) -> Import<'a> {
+        Import { feature: name.into(), ..self }
+    }
+
+    /// The range of the feature's floats. It must be the schema's, if the database exists.
+    pub fn range(self, range: RangeInclusive<f64>) -> Import<'a> {
+        Import { range: Some(range), ..self }
+    }
+
+    /// The schema of a new database for these rows: their one feature, on as many levels as they fill.
+    ///
+    /// # Errors
+    /// Whatever [`Database::import`] would refuse them for, so that no database need be created in vain.
+    pub fn schema(&self) -> Result<Schema> {
+        // Rows that `colour` cannot hold make a feature of the caller's own under the name given.
+        let colour = (self.feature == Builtin::COLOR).then(|| self.schema_of(Builtin::Colour.name()).ok());
+        colour.flatten().map_or_else(|| self.schema_of(&self.feature), Ok)
+    }
+
+    fn schema_of(&self, feature: &str) -> Result<Schema> {
+        let builtin = Builtin::named(feature).map(Builtin::spec);
+        let (nodes, dims) = match (&self.rows.shape[1..], &builtin) {
+            (&[nodes, _], Some(spec)) => (nodes, spec.dims()),
+            // Rows of one node are more likely the nodes of a lone descriptor.
+            (&[width], Some(spec)) if width > spec.dims() => (width / spec.dims(), spec.dims()),
+            (_, Some(spec)) => (spec.nodes().take_while(|node| node.level() < 3).count(), spec.dims()),
+            (&[nodes, dims], None) => (nodes, dims),
+            (shape, None) => (1, shape.first().copied().unwrap_or(1)),
+        };
+        let fills = |last: &u8| (0..=*last).map(Node::count_at).sum::<usize>() == nodes;
+        let last = (0..Node::MAX_LEVELS).find(fills).ok_or_else(|| {
+            let shape = tuple(&self.rows.shape);
+            invalid!("the array has the shape {shape}, not (n, nodes, {dims}) with 1, 5, 21, 85 or 341 nodes")
+        })?;
+        let mut spec = FeatureSpec::new(feature, dims).with_levels(0..=last);
+        if let Some(range) = self.range.clone() {
+            spec = spec.with_range(range);
+        }
+        let schema = Schema::new((last + 1).max(2), [spec])?;
+        self.check(&schema)?;
+        Ok(schema)
+    }
+
+    fn check<'s>(&self, schema: &'s Schema) -> Result<&'s FeatureSpec> {
+        let spec = schema.feature(&self.feature)?;
+        if let Some(range) = &self.range {
+            let (low, high) = (range.start(), range.end());
+            require!(
+                self.range == spec.range(),
+                Schema: "the database's feature is {spec}; its range is not {low}..{high}"
+            );
+        }
+        self.rows.check_shape(spec)?;
+        self.keys.as_ref().map_or(Ok(()), |keys| keys.check(self.rows.len()))?;
+        self.rows.check_values(spec)?;
+        Ok(spec)
+    }
+
+    /// Refuses a new key, if the schema has other features that it would lack.
+    fn check_complete(&self, snapshot: &Snapshot, own: &FeatureSpec) -> Result<()> {
+        let Some(other) = snapshot.schema().features().iter().find(|spec| spec.name() != own.name()) else {
+            return Ok(());
+        };
+        for row in 0..self.rows.len() {
+            let key = self.keys.as_ref().map(|keys| keys.get(row));
+            require!(
+                key.as_ref().map(|key| snapshot.record(key)).transpose()?.flatten().is_some(),
+                Schema: "{} is new, and would lack the feature {}; import into a database that has only {}",
+                key.map_or_else(|| format!("row {row}"), |key| format!("the key {key}")),
+                other.name(),
+                own.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// How many rows, from the first, are stored under these numbers.
+    fn count_stored(
+        &self,
+        snapshot: &Snapshot,
+        spec: &FeatureSpec,
+        numbers: &RoaringTreemap,
+    ) -> Result<usize> {
+        let mut numbers = numbers.iter();
+        for rows in self.rows.stretches(0..self.rows.len()) {
+            let window = self.rows.window(rows.clone())?;
+            for (row, number) in rows.zip(&mut numbers) {
+                let stored = snapshot.get(number.to_string())?;
+                if stored
+                    .is_none_or(|entry| entry.descriptor.get(spec.name()) != Some(&window.bytes(row, spec)))
+                {
+                    return Ok(row);
+                }
+            }
+        }
+        Ok(self.rows.len())
+    }
+}
+
+/// The keys that are numbers, written plainly.
+fn used_numbers(snapshot: &Snapshot) -> Result<RoaringTreemap> {
+    let mut used = RoaringTreemap::new();
+    for digit in b'0'..=b'9' {
+        for record in snapshot.list(Some(&Prefix::bytes(&[digit][..])?)) {
+            let key = record?.key;
+            let plain = str::from_utf8(key.as_bytes()).ok().filter(|text| digit != b'0' || text.len() == 1);
+            used.extend(plain.and_then(|text| text.parse::<u64>().ok()));
+        }
+    }
+    Ok(used)
+}
+
+impl Database {
+    /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the rest
+    /// of the record stays. It commits, in batches if there are many rows, so memory stays bounded.
+    ///
+    /// Repeating an import that failed, was stopped or was killed completes it, also without keys.
+    ///
+    /// ```
+    /// use quipdb::{Import, Options, Rows};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// let array = ndarray::Array3::from_elem((2, 21, 9), 128.0_f32);
+    /// let import = Import::new(Rows::new(array.view())?).keys(["a", "b"].into_iter().collect());
+    /// let db = Options::new().schema(import.schema()?).open(folder.path().join("db"))?;
+    /// assert_eq!(db.import(&import)?.added, 2);
+    /// assert_eq!(db.snapshot().export("colour")?.1, array.mapv(|value| value as u8));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the shape, a value or a key is
+    /// wrong, or a new key would lack another feature of the schema. [`Error::Io`](crate::Error::Io) if the array's file
+    /// is written to meanwhile, and those of [`Database::commit`].
+    pub fn import(&self, import: &Import) -> Result<Tally> {
+        self.import_until(import, || false)
+    }
+
+    /// As [`Database::import`], but gives up between two batches once `stop` returns true.
+    ///
+    /// # Errors
+    /// As [`Database::import`], and [`Error::Interrupted`](crate::Error::Interrupted). The first rows may have been committed then.
+    pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
+        let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
+        let spec = import.check(self.schema())?;
+        let _paused = self.pause_maintenance();
+        self.commit()?;
+        // The keys differ from one another, so the import's own segments need never be searched.
+        let before = self.snapshot();
+        import.check_complete(&before, spec)?;
+        let journal = import.keys.is_none().then(|| self.number_rows(import, spec)).transpose()?;
+        let resumed = journal.as_ref().map_or(0, |journal| journal.resumed);
+        let mut numbers = journal.iter().flat_map(|journal| &journal.numbers).skip(resumed);
+        let (mut tally, batch_len) = (Tally { unchanged: resumed, ..Tally::default() }, self.batch_len());
+        for first in (resumed..import.rows.len()).step_by(batch_len) {
+            proceed(&stop)?;
+            let rows = first..import.rows.len().min(first + batch_len);
+            let numbers: Vec<_> = numbers.by_ref().take(rows.len()).collect();
+            let entries_of = |rows: Range<usize>| {
+                let window = import.rows.window(rows.clone())?;
+                let entry = |row: usize| {
+                    let numbered = || Key::from(numbers[row - first].to_string());
+                    let key = import.keys.as_ref().map_or_else(numbered, |keys| keys.get(row));
+                    let is_known = import.keys.is_some() && before.record(&key)?.is_some();
+                    Ok((
+                        Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec))),
+                        is_known,
+                    ))
+                };
+                rows.map(entry).collect::<Result<Vec<_>>>()
+            };
+            let entries =
+                import.rows.stretches(rows).into_par_iter().map(entries_of).collect::<Result<Vec<_>>>()?;
+            self.upsert(entries.into_iter().flatten(), &mut tally, |new, old| {
+                let with =
+                    |descriptor: Descriptor, (name, bytes): (&str, &[u8])| descriptor.with(name, bytes);
+                let descriptor = new.descriptor.features().fold(old.descriptor.clone(), with);
+                Entry { record: old.record.clone(), descriptor }
+            })?;
+            self.commit()?;
+        }
+        drop(numbers);
+        if let Some(journal) = journal {
+            journal.finish(self.journals().1);
+        }
+        Ok(tally)
+    }
+
+    fn number_rows(&self, import: &Import, spec: &FeatureSpec) -> Result<Journal<'_>> {
+        let ((journals, disk), rows) = (self.journals(), import.rows.len());
+        // Batches are committed whole, so rows that agree beyond the last one do so by chance.
+        let committed = |numbers: &RoaringTreemap| {
+            let stored = import.count_stored(&self.snapshot(), spec, numbers)?;
+            Ok(if stored == rows { rows } else { stored - stored % self.batch_len() })
+        };
+        journals.begin(disk, rows, || used_numbers(&self.snapshot()), committed)
+    }
+}
