@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::candidates::{Collection, Guess};
 use super::crop::{self, Cropped};
 use super::files::Loader;
-use super::subject::{Candidate, PATIENCE, Subject};
+use super::subject::{Breadth, Candidate, PATIENCE, Subject};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Entry, Match, Sameness, Transform};
 use crate::search::{Example, Plan, Query, Settings, Source};
@@ -39,7 +39,8 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
     let collection = Collection::new(source, &settings.prefixes)?;
     let transforms: Vec<_> = if copies { Transform::ALL.into() } else { settings.transforms().collect() };
     let subject = subject(source, loader, &query.example, transforms)?;
-    let mut guesses = subject.stored_guesses(&collection, copies)?;
+    let mut guesses =
+        subject.stored_guesses(&collection, if copies { Breadth::Screenshots } else { Breadth::Alike })?;
     let cropped = || {
         let pixels = subject.pixels.as_ref().ok_or_else(|| {
             invalid!("crop needs the query's pixels: give a picture, or the key of an unchanged file")

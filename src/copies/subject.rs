@@ -63,6 +63,14 @@ impl Evidence {
     }
 }
 
+/// How far from the subject a candidate may be. Each is dearer than the last.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Breadth {
+    Alike,
+    Edits,
+    Screenshots,
+}
+
 pub(super) struct Subject {
     descriptor: Descriptor,
     size: (u32, u32),
@@ -110,23 +118,26 @@ impl Subject {
             .collect()
     }
 
-    /// The stored candidates, and how the subject may lie on each. `in_frames` adds likely screenshots of it.
+    /// The stored candidates, and how the subject may lie on each.
     pub fn stored_guesses(
         &self,
         collection: &Collection,
-        in_frames: bool,
+        breadth: Breadth,
     ) -> Result<HashMap<Row, Vec<Guess>>> {
         let own = collection.sketch_of(&self.descriptor)?;
         let mut found: HashMap<Row, Vec<Guess>> = HashMap::new();
         let shapes = if collection.has_shape { self.shapes(&own) } else { Vec::new() };
         for (view, (pose, shape)) in shapes.iter().enumerate() {
-            for (row, guesses) in
-                stored_neighbours(collection, shape, &self.transforms, in_frames && view == 0)?
-            {
+            for (row, guesses) in stored_neighbours(
+                collection,
+                shape,
+                &self.transforms,
+                breadth == Breadth::Screenshots && view == 0,
+            )? {
                 found.entry(row).or_default().extend(guesses.iter().map(|guess| guess.after(*pose)));
             }
         }
-        let rows = if collection.has_shape {
+        let rows = if collection.has_shape || breadth == Breadth::Alike {
             self.nearest_in_colour(collection)?
         } else {
             collection.eligible.rows().collect()

@@ -5,7 +5,7 @@ use super::files::Loader;
 use super::pixels::is_document;
 use super::relation::{Decoded, Relation};
 use super::resave::Descent;
-use super::subject::{Candidate, Evidence, PATIENCE, Subject};
+use super::subject::{Breadth, Candidate, Evidence, PATIENCE, Subject};
 use crate::describe::Picture;
 use crate::error::Result;
 use crate::model::{Entry, Key, Match, Sameness, Transform};
@@ -44,7 +44,7 @@ impl Upload {
 
     /// The candidates among the stored pictures. It reads no picture.
     pub fn stored(&self, source: Source) -> Result<Vec<(Entry, Vec<Guess>)>> {
-        let guesses = self.subject.stored_guesses(&Collection::new(source, &[])?, false)?;
+        let guesses = self.subject.stored_guesses(&Collection::new(source, &[])?, Breadth::Edits)?;
         guesses.into_iter().map(|(row, guesses)| Ok((source.view.stored(row)?.entry()?, guesses))).collect()
     }
 

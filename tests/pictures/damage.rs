@@ -10,7 +10,7 @@ use crate::support::{entry, jpeg, saved, scene};
 
 fn problem(picture: &Picture) -> String {
     match entry(picture) {
-        Err(Error::Unreadable(problem)) => problem,
+        Err(cause @ (Error::Unreadable(_) | Error::TooManyPixels { .. })) => cause.to_string(),
         other => format!("not refused: {:?}", other.map(|entry| entry.record)),
     }
 }
@@ -94,6 +94,7 @@ fn a_changed_byte_gives_a_descriptor_or_one_printable_line() {
                 Err(Error::Unreadable(problem) | Error::Unsupported(problem)) => {
                     assert!(!problem.contains(char::is_control), "{problem:?}");
                 }
+                Err(Error::TooManyPixels { max_megapixels: 1, .. }) => {}
                 Err(other) => panic!("{other:?}"),
             }
         }

@@ -76,7 +76,7 @@ pub fn typed(name: &Name) -> String {
 }
 
 pub fn prefixes(snapshot: &Snapshot, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
-    names.iter().map(|name| frontend::resolve_prefix(&snapshot, typed(name))).collect()
+    names.iter().map(|name| frontend::resolve_prefix(snapshot, typed(name))).collect()
 }
 
 /// Each feature's bytes, by name.
