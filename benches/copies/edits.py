@@ -83,7 +83,7 @@ def hue(picture: Picture, turn: int) -> Picture:
 
 
 def vignette(picture: Picture) -> Picture:
-    y, x = np.ogrid[-1 : 1 : picture.height * 1j, -1 : 1 : picture.width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : picture.height * 1j, -1 : 1 : picture.width * 1j]
     return mapped(picture, lambda pixels: pixels * (1 - 0.35 * (x * x + y * y))[..., None])
 
 

@@ -1,5 +1,6 @@
 """Duplicates, the collection, and the states around them."""
 
+import os
 import shutil
 from urllib.parse import urlsplit
 
@@ -42,6 +43,7 @@ def test_a_version_says_why_it_stays(page):
 def test_keys_stay_text(page, home):
     name = "<img src=x onerror=alert(1)> &amp; \"a' #?+%41.jpg"
     shutil.copy(home.pictures / "city.jpg", home.pictures / name)
+    os.utime(home.pictures / name, (0, 0))  # The older file heads the group.
     home.run("add", home.pictures)
     page.locator(".card", has_text=name).click()
     expect(page.locator("#example-name")).to_have_text(name)

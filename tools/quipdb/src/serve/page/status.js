@@ -35,7 +35,9 @@ function showHeader() {
     halted: "Indexing has halted",
   }[stage];
   byId("ingest").dataset.stage = stage;
-  byId("ingest").title = problem ? `${stage === "halted" ? "Cause" : "Last left out"}: ${legible(problem)}` : "";
+  byId("ingest").title = problem
+    ? `${stage === "halted" ? "Cause" : "Last left out"}: ${legible(problem)}`
+    : "";
   byId("ingest-text").replaceChildren(
     doing ?? "Watching",
     failed ? make("em", {}, `, ${digits(failed)} unreadable`) : "",
