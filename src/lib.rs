@@ -28,7 +28,23 @@
 //! | `copies` | [`copies`], crops and cleaning |
 //! | `npy` | [`npy`]: arrays in and out |
 //!
-//! All are on by default.
+//! All are on by default. With none, a program stores its own vectors:
+//!
+//! ```
+//! use quipdb::{Descriptor, Entry, Options, Query, Schema};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! // A tree has two levels at least, but a feature may cover only the first: one vector a record.
+//! let schema = Schema::new(2, ["own:dims=3,levels=0".parse()?])?;
+//! let db = Options::new().schema(schema).open(folder.path().join("own.db"))?;
+//! let own = |vector: [u8; 3]| Descriptor::new().with("own", vector);
+//! db.insert_all([Entry::new("low", own([10, 20, 30])), Entry::new("high", own([200, 220, 240]))])?;
+//! db.commit()?;
+//!
+//! assert_eq!((db.len(), db.contains("low")?, db.get("none")?), (2, true, None));
+//! assert_eq!(db.search(&Query::descriptor(own([12, 20, 28])))?[0].record.key, "low");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 // The lower layers keep what only an optional one uses.
 #![cfg_attr(

@@ -43,7 +43,10 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
         subject.stored_guesses(&collection, if copies { Breadth::Screenshots } else { Breadth::Alike })?;
     let cropped = || {
         let pixels = subject.pixels.as_ref().ok_or_else(|| {
-            invalid!("crop needs the query's pixels: give a picture, or the key of an unchanged file")
+            let cause =
+                "crop needs the query's pixels: give a picture, or the key of an unchanged file".to_owned();
+            // Without pixels, only a file's record has a digest.
+            if subject.digest().is_some() { Error::Stale(cause) } else { Error::Invalid(cause) }
         })?;
         Cropped::new(&pixels.0)
     };

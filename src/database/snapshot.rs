@@ -182,8 +182,9 @@ impl Snapshot {
     /// The matches, nearest first and then by key. It runs on the calling thread.
     ///
     /// # Errors
-    /// [`Error::Invalid`] for a query that makes no sense here, [`Error::UnknownKey`],
-    /// [`Error::Unreadable`] or [`Error::Unsupported`] for its picture, and [`Error::Damaged`].
+    /// [`Error::Invalid`] for a query that makes no sense here, [`Error::Schema`] for one that needs other
+    /// features, [`Error::UnknownKey`], those of decoding its picture, [`Error::Stale`] for a crop of a
+    /// stored file that has changed, and [`Error::Damaged`].
     pub fn search(&self, query: &Query) -> Result<Vec<Match>> {
         self.run(query, None)
     }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
-    /// How far a phase has come.
+    /// How far a phase has come. A phase may come again, and then counts from 0.
     Progress {
         /// The phase.
         phase: Phase,
@@ -19,7 +19,7 @@ pub enum Event {
         /// The steps in all, if that is known yet.
         total: Option<usize>,
     },
-    /// `watch` has nothing to do.
+    /// `watch` has nothing to do. It says so ten times a second.
     Waiting,
     /// Something was left out, and the call goes on.
     Problem(Problem),

@@ -27,7 +27,7 @@ impl Rows<'static> {
     /// as they are used, which fails if it has been written to meanwhile.
     ///
     /// # Errors
-    /// [`Error::Io`](crate::Error::Io), or [`Error::Invalid`](crate::Error::Invalid) if it holds
+    /// [`Error::Io`](crate::Error::Io), or [`Error::Malformed`](crate::Error::Malformed) if it holds
     /// anything else or is cut short.
     pub fn open(path: impl AsRef<Path>) -> Result<Rows<'static>> {
         let path = path.as_ref();

@@ -153,7 +153,8 @@ impl Database {
     /// Repeating an import that failed, was stopped or was killed completes it, also without keys.
     ///
     /// ```
-    /// use quipdb::{Import, Options, Rows};
+    /// use quipdb::Options;
+    /// use quipdb::npy::{Import, Rows, ndarray};
     ///
     /// # let folder = tempfile::tempdir()?;
     /// let array = ndarray::Array3::from_elem((2, 21, 9), 128.0_f32);
@@ -166,7 +167,8 @@ impl Database {
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the shape, a value or a key is
-    /// wrong, or a new key would lack another feature of the schema. [`Error::Io`](crate::Error::Io) if the array's file
+    /// wrong, and [`Error::Schema`](crate::Error::Schema) if a new key would lack another feature.
+    /// [`Error::Io`](crate::Error::Io) if the array's file
     /// is written to meanwhile, and those of [`Database::commit`].
     pub fn import(&self, import: &Import) -> Result<Tally> {
         self.import_until(import, || false)

@@ -10,4 +10,6 @@ mod rows;
 
 pub use import::Import;
 pub use keys::KeyList;
+/// The version whose arrays these calls take and give.
+pub use ndarray;
 pub use rows::Rows;

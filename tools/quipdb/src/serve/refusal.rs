@@ -46,6 +46,7 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Refusal {
         let status = match error {
             Error::Invalid(_) | Error::Malformed(_) | Error::Schema(_) => StatusCode::BAD_REQUEST,
+            Error::Stale(_) => StatusCode::GONE,
             Error::UnknownKey(_) => StatusCode::NOT_FOUND,
             Error::Unreadable(_) | Error::TooManyPixels { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
