@@ -1,8 +1,8 @@
 //! Choosing between lines and a scan.
 //!
 //! The choice needs a threshold, which a search for the nearest has only once it is under way. So a
-//! sorted access runs until it has cost a small part of a scan, and only then is the rest estimated. Costs
-//! are in tiles read by a scan.
+//! sorted access runs until it has cost a small part of a scan, and only then is the rest estimated.
+//! Costs are in tiles read by a scan.
 
 use std::fmt;
 use std::str::FromStr;
