@@ -22,7 +22,7 @@ fn option(&Setting { name, arity, help, .. }: &Setting) -> Arg {
     let option = Arg::new(name).help(help).help_heading("How to compare");
     let option = if let Ok(letter) = name.parse::<char>() { option.short(letter) } else { option.long(name) };
     match arity {
-        Arity::Switch => option.num_args(0).default_missing_value("true"),
+        Arity::Switch => option.action(ArgAction::Set).num_args(0).default_missing_value("true"),
         // A negative number gets the library's refusal, which says what is allowed.
         Arity::One(value) => option.value_name(value).allow_hyphen_values(true),
         Arity::List(value) => option.value_name(value).action(ArgAction::Append),
