@@ -1,12 +1,13 @@
 //! The bytes behind records. Only a record with a stamp ever makes quipdb open a file.
 
+use std::fmt;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::{fmt, fs};
 
 use crate::describe::Picture;
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{FileStamp, Key, Record};
+use crate::paths::canonicalize;
 
 type Load = dyn Fn(&Key) -> io::Result<Option<Vec<u8>>> + Send + Sync;
 
@@ -96,7 +97,7 @@ pub(super) fn locate(
         if is_absence(&cause) { invalid!(Stale: "its file is gone") } else { Error::at(&path)(cause) }
     };
     require!(
-        fs::canonicalize(&path).map_err(failure)? == path,
+        canonicalize(&path).map_err(failure)? == path,
         Stale: "its path now passes through a symbolic link"
     );
     for step in path.ancestors() {
@@ -108,7 +109,7 @@ pub(super) fn locate(
         require!(is_spelt_so, Stale: "the drive now spells {} differently", Key::from(step));
     }
     let inode = |path: &std::path::Path| {
-        let FileStamp { device, inode, .. } = FileStamp::of(&fs::metadata(path).map_err(failure)?);
+        let FileStamp { device, inode, .. } = FileStamp::at(path).map_err(failure)?;
         // Where files have no numbers, each path counts as a file of its own.
         let number =
             if inode == 0 { xxhash_rust::xxh3::xxh3_64(path.as_os_str().as_encoded_bytes()) } else { inode };

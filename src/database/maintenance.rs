@@ -123,6 +123,8 @@ impl Maintenance {
         // In a folder that has been replaced, whatever went wrong is no sign of damage.
         let outcome = outcome.map_err(|cause| self.shared.disk.lost_lock().unwrap_or(cause));
         self.note(task, &outcome);
+        // The job had its own input mapped until now.
+        self.shared.disk.retry_removals();
         outcome.map(|()| true)
     }
 

@@ -27,6 +27,7 @@ pub(super) struct Shared {
     pub draft: Mutex<Draft>,
     /// The same as the draft's, but readers never wait for an edit to get it.
     current: RwLock<Snapshot>,
+    /// Dropped last, so that it can delete what the snapshots had mapped.
     pub disk: Disk,
 }
 
@@ -73,6 +74,7 @@ impl Shared {
         let outcome = self.commit_unless_done(&publisher, taken);
         // In turn, so that threads whose changes are durable leave before the next commit starts.
         MutexGuard::unlock_fair(publisher);
+        self.disk.retry_removals();
         outcome
     }
 

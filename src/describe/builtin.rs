@@ -1,7 +1,8 @@
 //! The built-in features, as `docs/features.md` defines them. Their bytes are part of the format.
 //!
 //! Every sum is an integer, so no order of summing can change a result: a turned quadrant gives
-//! exactly the vector that the feature's symmetry predicts.
+//! exactly the vector that the feature's symmetry predicts. Cube roots come from `libm`, since a
+//! perfect cube falls on a tie between two bytes, and each system's own may round it differently.
 
 use std::array::from_fn;
 use std::sync::LazyLock;
@@ -58,7 +59,7 @@ fn moments(pixels: &Quadrant) -> [[u8; 3]; 3] {
         let [second, third] = central_moments(n, [sum, squares, cubes]);
         moments[0][channel] = byte(sum as f64 / n as f64);
         moments[1][channel] = byte((second as f64).sqrt() / n as f64);
-        moments[2][channel] = byte(128.0 + (third as f64).cbrt() / n as f64);
+        moments[2][channel] = byte(128.0 + libm::cbrt(third as f64) / n as f64);
     }
     moments
 }

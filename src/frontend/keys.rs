@@ -63,7 +63,7 @@ pub fn resolve_rename(
     let (old, new) = (Key::from_text(old), Key::from_text(new));
     require!(!new.as_bytes().is_empty(), "the new prefix is empty");
     let sense = sense(snapshot, &old)?;
-    let new_sense = if as_path(&old).is_absolute() { Sense::File } else { sense };
+    let new_sense = if as_path(&old).has_root() { Sense::File } else { sense };
     Ok((sense.prefix(&old)?, new_sense.prefix(&new)?))
 }
 

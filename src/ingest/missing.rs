@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::walk::is_not_found;
 use crate::model::FileStamp;
+use crate::paths::canonicalize;
 
 /// What is left where a missing file was.
 #[derive(Clone, Copy, Debug)]
@@ -45,13 +46,13 @@ impl MissingFiles {
         };
         let folder = path.parent()?;
         let (resolved, missing) = *self.folders.entry(folder.to_owned()).or_insert_with(|| {
-            let nearest = folder.ancestors().find_map(|ancestor| fs::metadata(ancestor).ok());
+            let nearest = folder.ancestors().find_map(|ancestor| FileStamp::at(ancestor).ok());
             let missing = MissingFile {
-                device: nearest.map_or(0, |nearest| FileStamp::of(&nearest).device),
+                device: nearest.map_or(0, |nearest| nearest.device),
                 folder_in_use: folder.is_dir() && !is_empty_folder(folder),
             };
             // A folder that has given way to a link holds its files under other keys now.
-            (fs::canonicalize(folder).ok().is_none_or(|real| real == folder), missing)
+            (canonicalize(folder).ok().is_none_or(|real| real == folder), missing)
         });
         (!(is_file && resolved)).then_some(missing)
     }

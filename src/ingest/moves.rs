@@ -2,7 +2,6 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::hash::Hash;
 use std::path::{Component, Path, PathBuf};
 
@@ -52,7 +51,7 @@ impl Source {
 fn has_unchanged_file(snapshot: &Snapshot, folder: &Path) -> Result<bool> {
     for record in snapshot.list(Some(&Prefix::path(folder)?)) {
         let record = record?;
-        let now = fs::metadata(as_path(&record.key)).ok().map(|metadata| FileStamp::of(&metadata));
+        let now = FileStamp::at(as_path(&record.key)).ok();
         if record.file.zip(now).is_some_and(|(then, now)| then.seems_unchanged(&now)) {
             return Ok(true);
         }

@@ -161,7 +161,7 @@ mod tests {
         for (name, bytes) in [("sound.jpg", &sound[..]), ("bad.jpg", b"junk")] {
             let path = folder.path().join(name);
             fs::write(&path, bytes).unwrap();
-            let failure = Failure { file: FileStamp::of(&path.metadata().unwrap()), problem: "old".into() };
+            let failure = Failure { file: FileStamp::at(&path).unwrap(), problem: "old".into() };
             Run::new(&db, &options).set_failure(Key::of_file(path).unwrap(), Some(failure)).unwrap();
         }
         let tally = db.add([&folder], &options).unwrap();

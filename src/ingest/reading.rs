@@ -1,6 +1,6 @@
 //! From one file to its entry, with no database at hand.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -125,7 +125,7 @@ impl Describer {
     fn outcome(&self, key: &Key, options: &AddOptions) -> Result<Outcome> {
         let path = as_path(key);
         // Stamped first: a write that comes after then shows as a change at the next run.
-        let mut stamp = FileStamp::of(&fs::metadata(path).map_err(Error::at(path))?);
+        let mut stamp = FileStamp::at(path).map_err(Error::at(path))?;
         let _memory = lease_file(stamp.bytes);
         let mut picture = match Picture::open(path) {
             Err(Error::Unreadable(problem)) if is_named_as_picture(path) => {

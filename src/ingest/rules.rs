@@ -1,6 +1,6 @@
 //! Which files and folders a walk passes over.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 
@@ -29,6 +29,8 @@ const HOUSEKEEPING: [&str; 13] = [
 /// Whether this is the name of something that a system keeps beside people's pictures.
 pub(super) fn is_housekeeping(name: &[u8]) -> bool {
     name.starts_with(b"._") || HOUSEKEEPING.iter().any(|known| known.as_bytes() == name)
+        // As Windows spells it on its own drive.
+        || cfg!(windows) && name == b"$Recycle.Bin"
 }
 
 pub(super) struct Rules {
@@ -48,14 +50,16 @@ impl Rules {
         for typed in &options.excludes {
             let bad = |cause: globset::Error| invalid!("{typed:?} is not a valid glob: {}", cause.kind());
             let glob = |text: &str| GlobBuilder::new(text).literal_separator(true).build().map_err(bad);
-            let pattern = typed.trim_end_matches('/');
+            let pattern = typed.replace(MAIN_SEPARATOR, "/");
+            let pattern = pattern.trim_end_matches('/');
             require!(!pattern.is_empty(), "a glob to exclude is empty");
             endings.push(glob(&format!("**/{}", pattern.trim_start_matches("./")))?);
             let parts: Vec<_> = pattern.split('/').collect();
             let plain = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).count();
             if plain > 0 && parts.len() > 1 {
                 let start = resolve(Path::new(&(parts[..plain].join("/") + "/")))?;
-                let start = globset::escape(start.to_string_lossy().trim_end_matches('/'));
+                let start = start.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+                let start = globset::escape(start.trim_end_matches('/'));
                 wholes.push(glob(&[&[start.as_str()], &parts[plain..]].concat().join("/"))?);
             }
         }
@@ -69,7 +73,7 @@ impl Rules {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         !self.hidden && name.starts_with(b".")
             || is_housekeeping(name)
-            || self.database.as_ref().is_some_and(|database| database.as_os_str() == path.as_os_str())
+            || self.database.as_ref().is_some_and(|database| database == path)
             || !self.endings.is_empty()
                 && self.exclude(path.strip_prefix(root.parent().unwrap_or(root)).unwrap_or(path), path)
     }

@@ -1,8 +1,7 @@
 //! Lists the regular files under some paths, each once and under its resolved path.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -14,8 +13,7 @@ use crate::error::{Error, Result, require};
 use crate::model::Phase;
 use crate::model::Problem;
 use crate::model::{FileStamp, Key};
-use crate::paths::Spellings;
-use crate::paths::as_path;
+use crate::paths::{Spellings, Status, as_path, canonicalize};
 
 /// How many files a worker stamps at a time.
 const STAMP_BATCH: usize = 512;
@@ -41,7 +39,7 @@ impl Start {
         for typed in paths {
             let typed = typed.as_ref();
             require!(!typed.as_os_str().is_empty(), "a path is empty");
-            let path = spellings.listed(&fs::canonicalize(typed).map_err(Error::at(typed))?);
+            let path = spellings.listed(&canonicalize(typed).map_err(Error::at(typed))?);
             if !(rules.skip_named(typed, &path) && path.is_file()) {
                 starts.push(Start { named: true, ..Start::root(path) });
             }
@@ -151,7 +149,7 @@ pub(super) fn is_not_found(kind: ErrorKind) -> bool {
 }
 
 fn follow(link: &Path, reporter: &Reporter) -> Result<Option<PathBuf>> {
-    match fs::canonicalize(link) {
+    match canonicalize(link) {
         // Following a link to a folder above it would take in all that lies beside the root.
         Ok(target) if link.starts_with(&target) => reporter.skipped(link, "the link leads round a loop")?,
         Ok(target) => return Ok(Some(target)),
@@ -165,7 +163,12 @@ fn follow(link: &Path, reporter: &Reporter) -> Result<Option<PathBuf>> {
 fn stamp(files: &mut Vec<Found>, reporter: &mut Reporter) -> Result<()> {
     let batches: Vec<_> = files.chunks(STAMP_BATCH).collect();
     let mut stamps: Vec<_> = batches.iter().map(|_| Vec::new()).collect();
-    let stamp_of = |file: &Found| fs::symlink_metadata(as_path(&file.key)).map(|file| FileStamp::of(&file));
+    let stamp_of = |file: &Found| match as_path(&file.key) {
+        path if path.as_os_str().is_empty() => {
+            Err(io::Error::other("its path is not valid Unicode; rename it"))
+        }
+        path => Status::of_entry(path).map(|status| status.stamp),
+    };
     workers::each(
         &batches,
         reporter.options.thread_count(),

@@ -22,8 +22,9 @@ use super::workers::TICK;
 use crate::database::Database;
 use crate::error::{Error, Result, require};
 use crate::model::Event;
-use crate::model::{FileStamp, Key, Tally};
+use crate::model::{Key, Tally};
 use crate::paths::Spellings;
+use crate::paths::Status;
 use crate::paths::as_path;
 
 /// How long a record outlives its file, in case that turns up again, here or under another name.
@@ -73,7 +74,7 @@ impl Root {
 }
 
 fn identity(folder: &Path) -> Option<(u64, u64)> {
-    Some(FileStamp::of(&fs::metadata(folder).ok().filter(fs::Metadata::is_dir)?).identity())
+    Status::at(folder).ok().filter(|status| status.is_folder).map(|status| status.stamp.identity())
 }
 
 struct Watch<'a> {

@@ -49,12 +49,20 @@ pub(super) const PREFETCH_BYTES: usize = 640;
 /// Starts loading the first of the `len` bytes at `start`, which may lie past the end.
 #[inline(always)]
 #[allow(unsafe_code, reason = "the SIMD library has no prefetch")]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_variables))]
 pub(crate) fn prefetch(bytes: &[u8], start: usize, len: usize) {
-    #[cfg(target_arch = "x86_64")]
     for line in 0..len.min(PREFETCH_BYTES).div_ceil(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let address = bytes.as_ptr().wrapping_add(start + 64 * line);
+        #[cfg(target_arch = "x86_64")]
         // SAFETY: a prefetch never faults, whatever the address, and every x86-64 has SSE.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(start + 64 * line).cast()) };
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        }
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: a prefetch never faults, whatever the address, and changes no register or memory.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
     }
 }

@@ -1,18 +1,20 @@
 //! Keys, and prefixes of them.
 
 use std::fmt;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
+use super::system;
 use super::text::{self, Medium};
 use crate::error::{Result, require};
 
 const MAX_KEY_BYTES: usize = 4096;
 
-/// The name of a record: 1 to 4,096 bytes. For a file, it is the resolved absolute path.
+/// The name of a record: 1 to 4,096 bytes. For a file, it is the resolved absolute path, with `/`
+/// between its names on every system.
 ///
 /// A key that is not UTF-8 displays and serialises in a shell's `$'...'` quotes. One with control
 /// characters displays that way too. [`Key::from_text`] reads both back.
@@ -32,7 +34,7 @@ impl Key {
 
     /// The key as a path. Only a record with a [`FileStamp`](crate::FileStamp) stands for a file.
     pub fn to_path(&self) -> PathBuf {
-        self.0.to_path_lossy().into_owned()
+        system::path_of(&self.0)
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -58,8 +60,8 @@ key_from! {
     String => String::into_bytes,
     &str => Vec::from,
     &Key => |key: &Key| key.0.clone(),
-    &Path => |path: &Path| path.as_os_str().as_encoded_bytes().to_vec(),
-    PathBuf => |path: PathBuf| path.into_os_string().into_encoded_bytes(),
+    &Path => |path: &Path| system::key_of(path.to_owned()),
+    PathBuf => system::key_of,
 }
 
 impl AsRef<[u8]> for Key {
@@ -124,8 +126,8 @@ impl Prefix {
     /// [`Error::Invalid`](crate::Error::Invalid) if the path is empty.
     pub fn path(path: impl Into<Key>) -> Result<Prefix> {
         let path = Prefix::bytes(path)?.start;
-        let stem = path.trim_end_with(|c| c == MAIN_SEPARATOR);
-        Ok(Prefix { exact: Some(stem.to_vec()), start: [stem, &[MAIN_SEPARATOR as u8]].concat() })
+        let stem = path.trim_end_with(|c| c == '/');
+        Ok(Prefix { exact: Some(stem.to_vec()), start: [stem, b"/"].concat() })
     }
 
     /// Whether the key is in the set.

@@ -12,6 +12,7 @@ mod problem;
 mod progress;
 mod record;
 mod schema;
+mod system;
 mod tally;
 pub(crate) mod text;
 pub(crate) mod tile;

@@ -1,8 +1,6 @@
 //! What is stored beside a descriptor, and what a search returns.
 
 use std::fmt;
-use std::fs::Metadata;
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -53,24 +51,6 @@ pub struct FileStamp {
 }
 
 impl FileStamp {
-    /// All but the digest.
-    pub(crate) fn of(metadata: &Metadata) -> FileStamp {
-        let since = metadata.modified().unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH);
-        let modified_ns = since.map_or_else(
-            |before| (before.duration().as_nanos() as i64).wrapping_neg(),
-            |after| after.as_nanos() as i64,
-        );
-        #[cfg(unix)]
-        let (changed_ns, device, inode) = {
-            use std::os::unix::fs::MetadataExt;
-            let changed_ns = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-            (changed_ns, metadata.dev(), metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let (changed_ns, device, inode) = (modified_ns, 0, 0);
-        FileStamp { bytes: metadata.len(), modified_ns, changed_ns, device, inode, digest: [0; 16] }
-    }
-
     /// Whether the content is surely the same. A drive's number can change whenever it is mounted.
     pub(crate) fn is_unchanged(&self, now: &FileStamp) -> bool {
         *self == FileStamp { device: self.device, digest: self.digest, ..*now }

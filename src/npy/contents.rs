@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 use crate::model::FileStamp;
+use crate::paths::Status;
 
 pub(super) enum Contents {
     File {
@@ -27,11 +28,8 @@ impl Contents {
         let mut file = File::open(path).map_err(Error::at(path))?;
         let metadata = file.metadata().map_err(Error::at(path))?;
         if metadata.is_file() {
-            return Ok(Contents::File {
-                path: path.to_owned(),
-                file: file.into(),
-                opened: FileStamp::of(&metadata),
-            });
+            let opened = Status::of(&file).map_err(Error::at(path))?.stamp;
+            return Ok(Contents::File { path: path.to_owned(), file: file.into(), opened });
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(Error::at(path))?;
@@ -57,7 +55,7 @@ impl Contents {
                     file.seek(SeekFrom::Start(start as u64)).map_err(Error::at(path))?;
                     file.take(len as u64).read_to_end(&mut out).map_err(Error::at(path))?;
                 }
-                let now = FileStamp::of(&file.metadata().map_err(Error::at(path))?);
+                let now = Status::of(file).map_err(Error::at(path))?.stamp;
                 if out.len() != expected || (now.bytes, now.modified_ns) != (opened.bytes, opened.modified_ns)
                 {
                     let cause = "it changed while it was being read; try again once it is complete";

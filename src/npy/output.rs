@@ -9,6 +9,7 @@ use tempfile::TempPath;
 
 use crate::error::{Error, Result, invalid, require};
 use crate::paths::resolve;
+use crate::store::system::sync_file;
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -32,17 +33,22 @@ impl Output {
             draft,
             existing,
         };
-        let stream = |handle: io::Result<Handle>| {
-            let handle = handle.map_err(&at)?;
-            Ok(output(typed.to_owned(), handle.as_file().try_clone().map_err(&at)?, None, Some(handle)))
-        };
         if typed == "-" {
             io::stdout().flush().map_err(&at)?;
-            return stream(Handle::stdout());
+            let stdout = Handle::stdout().map_err(&at)?;
+            return Ok(output(
+                typed.to_owned(),
+                stdout.as_file().try_clone().map_err(&at)?,
+                None,
+                Some(stdout),
+            ));
         }
         require!(!resolve(typed)?.starts_with(database), "{typed:?} is inside the database's folder");
         let Some(path) = replaceable(typed)? else {
-            return stream(File::options().append(true).open(typed).and_then(Handle::from_file));
+            let file = File::options().append(true).open(typed).map_err(&at)?;
+            // On Windows a device, such as `NUL`, has no identity.
+            let existing = file.try_clone().and_then(Handle::from_file).ok();
+            return Ok(output(typed.to_owned(), file, None, existing));
         };
         require!(!path.starts_with(database), "{typed:?} leads inside the database's folder");
         let draft =
@@ -67,13 +73,15 @@ impl Output {
         self.file.flush().map_err(Error::at(&self.path))?;
         // A power cut must not leave an empty file in the place of a good one.
         if self.draft.is_some() && self.existing.is_some() {
-            self.file.get_ref().sync_all().map_err(Error::at(&self.path))?;
+            sync_file(self.file.get_ref()).map_err(Error::at(&self.path))?;
         }
         Ok(())
     }
 
     pub fn publish(self) -> Result<()> {
         let Some(draft) = self.draft else { return Ok(()) };
+        // Windows does not replace a file that is open.
+        drop((self.file, self.existing));
         draft.persist(&self.path).map_err(|failure| Error::at(&self.path)(failure.error))
     }
 }

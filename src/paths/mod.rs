@@ -3,13 +3,14 @@
 #[cfg(any(feature = "folders", feature = "npy"))]
 pub(crate) mod list;
 mod spelling;
+mod system;
 
-use std::fs;
 use std::path::{self, Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
 pub(crate) use self::spelling::Spellings;
+pub(crate) use self::system::{Status, canonicalize};
 use crate::error::{Error, Result, require};
 use crate::model::Key;
 
@@ -24,7 +25,7 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
 /// As [`resolve`], for a path whose case is known to be right.
 pub(crate) fn without_links(path: &Path) -> Result<PathBuf> {
     require!(!path.as_os_str().is_empty(), "the path is empty");
-    if let Ok(real) = fs::canonicalize(path) {
+    if let Ok(real) = canonicalize(path) {
         return Ok(real);
     }
     let mut resolved = PathBuf::new();
@@ -33,12 +34,15 @@ pub(crate) fn without_links(path: &Path) -> Result<PathBuf> {
             Component::ParentDir => _ = resolved.pop(),
             other => resolved.push(other),
         }
-        resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
+        // A drive's letter alone stands for the working folder on that drive.
+        if resolved.is_absolute() {
+            resolved = canonicalize(&resolved).unwrap_or(resolved);
+        }
     }
     Ok(resolved)
 }
 
-/// A key as a path, without a copy.
+/// A key as a path, without a copy. On Windows, one that is not UTF-8 gives the empty path.
 pub(crate) fn as_path(key: &Key) -> &Path {
     key.as_bytes().to_path().unwrap_or(Path::new(""))
 }

@@ -3,13 +3,16 @@
 use std::fmt::Debug;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::{Folder, Manifest};
+use parking_lot::Mutex;
+
+use super::{Folder, Manifest, system};
 use crate::error::{Error, Result};
 use crate::model::FileStamp;
+use crate::paths::Status;
 
 /// The changes that a database makes to its folder.
 pub trait FileSystem: Debug + Send + Sync {
@@ -37,13 +40,13 @@ pub struct RealFileSystem;
 
 impl NewFile for File {
     fn sync(&mut self) -> io::Result<()> {
-        self.sync_all()
+        system::sync_file(self)
     }
 }
 
 impl FileSystem for RealFileSystem {
     fn create(&self, path: &Path) -> io::Result<Box<dyn NewFile>> {
-        Ok(Box::new(File::create(path)?))
+        Ok(Box::new(system::patiently(|| File::create(path))?))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
@@ -51,11 +54,11 @@ impl FileSystem for RealFileSystem {
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
-        File::open(path)?.sync_all()
+        system::sync_path(path)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        system::patiently(|| fs::rename(from, to))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -76,6 +79,8 @@ pub(crate) struct Disk {
     next_number: AtomicU64,
     /// After a failed sync the system may have dropped the data and will not say so twice.
     failure: OnceLock<String>,
+    /// What could not be deleted yet. Windows may refuse while any process has a file mapped.
+    undeleted: Mutex<Vec<PathBuf>>,
 }
 
 impl Disk {
@@ -104,14 +109,14 @@ impl Disk {
         // First, so that a writer that is refused does not leave a new `LOCK` behind.
         let segments_lock = lock_segments(&folder)?.map_or_else(OnceLock::new, OnceLock::from);
         let path = folder.lock();
-        let lock = File::options().create(true).append(true).open(&path).map_err(Error::at(&path))?;
+        let lock = system::open_lock(&path).map_err(Error::at(&path))?;
         lock.try_lock().map_err(|cause| match cause {
             TryLockError::WouldBlock => Error::Locked(folder.path().to_owned()),
             TryLockError::Error(cause) => Error::at(&path)(cause),
         })?;
-        let lock_identity = FileStamp::of(&lock.metadata().map_err(Error::at(&path))?).identity();
-        let (next_number, failure) = Default::default();
-        Ok(Disk { folder, fs, lock, lock_identity, segments_lock, next_number, failure })
+        let lock_identity = Status::of(&lock).map_err(Error::at(&path))?.stamp.identity();
+        let (next_number, failure, undeleted) = Default::default();
+        Ok(Disk { folder, fs, lock, lock_identity, segments_lock, next_number, failure, undeleted })
     }
 
     /// Readies the folder for writing on top of `manifest`, and deletes what it does not name.
@@ -151,8 +156,8 @@ impl Disk {
     /// Why the lock is no longer the one in the folder, if it is not.
     pub fn lost_lock(&self) -> Option<Error> {
         let path = self.folder.lock();
-        let cause = match fs::metadata(&path) {
-            Ok(now) if FileStamp::of(&now).identity() == self.lock_identity => return None,
+        let cause = match FileStamp::at(&path) {
+            Ok(now) if now.identity() == self.lock_identity => return None,
             Err(cause) if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => cause,
             _ => io::Error::other(
                 "it or its folder was deleted, moved or replaced under this writer, which has stopped; \
@@ -218,14 +223,23 @@ impl Disk {
         self.folder.paths_of(number).iter().filter(|path| path.exists()).for_each(|path| self.remove(path));
     }
 
-    /// A file that stays only takes space, and the next writer tries again.
+    /// A file that stays only takes space. [`Disk::retry_removals`] tries again, as does the next writer.
     pub fn remove(&self, path: &Path) {
         if self.check_lock().is_err() {
             return;
         }
         if let Err(cause) = self.fs.remove(path) {
             tracing::debug!(?path, %cause, "could not delete an unused file");
+            if cause.kind() != ErrorKind::NotFound {
+                self.undeleted.lock().push(path.to_owned());
+            }
         }
+    }
+
+    /// Tries again to delete what could not be. No name is used twice, so it is still unused.
+    pub fn retry_removals(&self) {
+        let paths = std::mem::take(&mut *self.undeleted.lock());
+        paths.iter().for_each(|path| self.remove(path));
     }
 }
 
@@ -239,15 +253,9 @@ fn lock_segments(folder: &Folder) -> Result<Option<File>> {
     }
 }
 
-impl FileStamp {
-    /// What tells one file or folder from all others that exist at the same time.
-    pub(crate) fn identity(&self) -> (u64, u64) {
-        (self.device, self.inode)
-    }
-}
-
 impl Drop for Disk {
     fn drop(&mut self) {
+        self.retry_removals();
         // Closing alone would leave the lock with any child that was forked meanwhile.
         self.segments_lock.get().into_iter().chain([&self.lock]).for_each(|lock| drop(lock.unlock()));
     }

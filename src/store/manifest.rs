@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Read};
 
 use serde::{Deserialize, Serialize};
 
+use super::system;
 use super::{Folder, codec};
 use crate::error::{Error, Result};
 use crate::model::Schema;
@@ -59,7 +60,8 @@ impl Manifest {
     pub fn read(folder: &Folder) -> Result<Manifest> {
         let path = folder.manifest();
         let mut bytes = Vec::with_capacity(4096);
-        match std::fs::File::open(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
+        let opened = system::patiently(|| std::fs::File::open(&path));
+        match opened.and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                 // Another process may be creating the database, and have got further meanwhile.
                 let absence = folder.explain_absence();

@@ -15,6 +15,7 @@ mod rewrite;
 mod row_set;
 mod segment;
 mod segment_writer;
+pub(crate) mod system;
 mod view;
 
 pub(crate) use disk::Disk;

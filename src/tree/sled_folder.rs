@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::path::{Component, Path};
+use std::path::{Component, MAIN_SEPARATOR, Path};
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
@@ -13,7 +13,7 @@ use crate::store::Disk;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct FileDigest {
-    /// Relative to the folder.
+    /// Relative to the folder, with `/` between names on every system.
     name: String,
     len: u64,
     crc: u32,
@@ -41,7 +41,8 @@ pub(super) fn seal(disk: &Disk, folder: &Path) -> Result<Vec<FileDigest>> {
         let entry = entry.map_err(|cause| Error::at(folder)(cause.into()))?;
         disk.sync_expendable(entry.path())?;
         if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(folder)) {
-            digests.push(digest(folder, &name.to_string_lossy()).map_err(Error::at(entry.path()))?);
+            let name = name.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+            digests.push(digest(folder, &name).map_err(Error::at(entry.path()))?);
         }
     }
     disk.sync_expendable(&disk.folder.trees())?;

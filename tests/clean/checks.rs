@@ -1,7 +1,6 @@
 //! What makes a file stay.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 
 use quipdb::Error;
 use quipdb::copies::CleanOptions;
@@ -9,6 +8,7 @@ use quipdb::copies::CleanOutcome::{Moved, Stayed};
 use serde_json::json;
 
 use crate::fixture::{Fixture, outcomes, plan};
+use crate::support::symlink;
 
 #[test]
 fn both_files_must_have_the_planned_content() {
@@ -53,12 +53,18 @@ fn no_edit_of_a_plan_empties_a_group() {
 }
 
 #[test]
-fn a_symbolic_link_is_not_a_second_file_but_a_hard_link_is() {
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
+fn a_symbolic_link_is_not_a_second_file() {
     let f = Fixture::with(&["in/a.png"]);
     symlink(f.path("in/a.png"), f.path("link.png")).unwrap();
     symlink(f.path("in"), f.path("alias")).unwrap();
     f.assert_stays(&f.group("link.png", &["in/a.png"]), "symbolic link");
     f.assert_stays(&f.group("alias/a.png", &["in/a.png"]), "symbolic link");
+}
+
+#[test]
+fn another_spelling_is_not_a_second_file_but_a_hard_link_is() {
+    let f = Fixture::with(&["in/a.png"]);
     f.assert_stays(&f.group("in/./a.png", &["in/a.png"]), "the keeper itself");
     let links = ["b.png", "c.png"];
     links.iter().for_each(|name| fs::hard_link(f.path("in/a.png"), f.path(name)).unwrap());
@@ -100,6 +106,7 @@ fn a_sidecar_must_be_equal_at_the_keeper() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
 fn a_destination_that_is_indexed_is_refused() {
     let f = Fixture::with(&["2020/a.png", "2021/b.png"]);
     symlink(f.path("2020"), f.root.join("link")).unwrap();

@@ -18,7 +18,7 @@ impl Fixture {
     /// Indexes files of these names under `p`. They all have the same bytes.
     pub fn with(names: &[impl AsRef<Path>]) -> Fixture {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
+        let root = Key::of_file(&folder).unwrap().to_path();
         let f = Fixture { db: Database::open(root.join("db")).unwrap(), root, _folder: folder };
         names.iter().for_each(|name| f.draw(name, 0));
         f.add();
@@ -35,7 +35,8 @@ impl Fixture {
 
     /// Where `clean` puts a file.
     pub fn away(&self, name: &str) -> PathBuf {
-        self.root.join("out").join(self.path(name).strip_prefix("/").unwrap())
+        let path = self.path(name);
+        self.root.join("out").join(path.strip_prefix(path.ancestors().last().unwrap()).unwrap())
     }
 
     pub fn draw(&self, name: impl AsRef<Path>, shade: u8) {

@@ -1,8 +1,5 @@
 //! The forms that a plan may take.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-
 use quipdb::copies::CleanOutcome::Moved;
 use quipdb::copies::CleanPlan;
 use quipdb::{DuplicateOptions, Error};
@@ -59,9 +56,9 @@ fn a_malformed_plan_is_refused_with_its_line() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux takes such a name")]
 fn a_name_need_not_be_text() {
-    let name = OsStr::from_bytes(b"caf\xe9\n.png");
+    let name = &quipdb::Key::from(&b"caf\xe9\n.png"[..]).to_path();
     let f = Fixture::with(&[OsStr::new("a.png"), name]);
     assert_eq!(outcomes(&f.clean(&f.group("a.png", &[name]))), [Moved]);
     assert!(!f.path(name).exists());

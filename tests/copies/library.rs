@@ -24,7 +24,7 @@ impl Library {
 
     pub fn with_schema(schema: Schema) -> Library {
         let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap().join("pictures");
+        let root = Key::of_file(&folder).unwrap().to_path().join("pictures");
         fs::create_dir(&root).unwrap();
         Library {
             db: Options::new().schema(schema).open(folder.path().join("db")).unwrap(),
@@ -56,7 +56,7 @@ impl Library {
 
     pub fn name(&self, key: &Key) -> String {
         let path = key.to_path();
-        path.strip_prefix(&self.root).unwrap_or(&path).to_str().unwrap().to_owned()
+        Key::from(path.strip_prefix(&self.root).unwrap_or(&path)).to_string()
     }
 
     pub fn search(&self, query: Query) -> Vec<Match> {

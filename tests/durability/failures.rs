@@ -4,7 +4,7 @@ use fastrand::Rng;
 use quipdb::Error;
 
 use crate::disk::{Breakdown, Operation, Survivors, Synced, TestDisk};
-use crate::fixture::{self, Model, commit_churn, options_on, schema, stored};
+use crate::fixture::{self, Model, assert_tidy, commit_churn, options_on, schema, stored};
 use crate::scenario::{Run, Scenario};
 use crate::support::{entry, seeds};
 
@@ -114,5 +114,24 @@ fn a_writer_whose_sync_failed_refuses_writes_but_still_reads() {
         fixture::check_searches(&db.snapshot(), &model, rng).unwrap();
         assert!(matches!(db.close(), Err(Error::MustReopen(_))));
         assert_eq!(disk.state().syncs.len(), syncs, "a second sync would hide the loss");
+    }
+}
+
+#[test]
+fn a_file_that_could_not_be_deleted_goes_at_the_next_commit_or_the_close() {
+    for closes in [false, true] {
+        let (folder, disk, rng) = (tempfile::tempdir().unwrap(), TestDisk::default(), &mut Rng::with_seed(0));
+        let db = options_on(&disk).schema(schema()).open(&folder).unwrap();
+        commit_churn(&db, &mut Model::new(), rng, 50);
+        disk.state().breakdown = Some(Breakdown { operation: Operation::Remove, after: 0, for_good: true });
+        db.compact().unwrap();
+        assert!(folder.path().join("segments/0").exists());
+        disk.state().breakdown = None;
+        if closes {
+            drop(db)
+        } else {
+            db.commit().unwrap()
+        }
+        assert_tidy(folder.path());
     }
 }

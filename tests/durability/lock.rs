@@ -14,6 +14,7 @@ fn assert_stopped(outcome: quipdb::Result<()>) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows lets nobody take the lock away")]
 fn deleting_the_lock_lets_no_second_writer_in_and_stops_the_first() {
     let (folder, mut model, rng) = (tempfile::tempdir().unwrap(), Model::new(), &mut Rng::with_seed(0));
     let db = create(&folder);
@@ -28,6 +29,7 @@ fn deleting_the_lock_lets_no_second_writer_in_and_stops_the_first() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows lets nobody take the lock away")]
 fn a_writer_never_touches_the_database_that_took_its_folder_s_place() {
     // The folder is replaced before a commit, or at each chance in a re-clustering.
     for chance in 0.. {
@@ -65,4 +67,15 @@ fn a_writer_never_touches_the_database_that_took_its_folder_s_place() {
         assert!(stored(&path) == *model && Image::of(path.join("segments")) == *segments, "chance {chance}");
         assert_sound(&path);
     }
+}
+
+#[test]
+#[cfg(windows)]
+fn the_lock_cannot_be_deleted_under_a_writer() {
+    let (folder, mut model, rng) = (tempfile::tempdir().unwrap(), Model::new(), &mut Rng::with_seed(0));
+    let db = create(&folder);
+    assert!(fs::remove_file(folder.path().join("LOCK")).is_err());
+    assert!(matches!(options().open(&folder), Err(Error::Locked(_))));
+    commit_churn(&db, &mut model, rng, 5);
+    assert_eq!(stored(&folder), model);
 }

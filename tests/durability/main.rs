@@ -18,6 +18,7 @@ mod scenario;
 mod sled_faults;
 #[path = "../support/mod.rs"]
 mod support;
+mod systems;
 
 /// The databases here are tiny, so an allocation that a forged length asks for aborts the tests.
 #[global_allocator]

@@ -310,8 +310,15 @@ fn an_import_without_keys_that_was_cut_short_is_completed_and_not_doubled() {
     );
 
     // A copy made now is what a kill before the close leaves.
-    let copied = std::process::Command::new("cp").args(["-r", "db", "killed"]).current_dir(&folder).status();
-    assert!(copied.unwrap().success());
+    let (from, to) = (folder.path().join("db"), folder.path().join("killed"));
+    for entry in walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap) {
+        let copy = to.join(entry.path().strip_prefix(&from).unwrap());
+        if entry.file_type().is_dir() {
+            std::fs::create_dir_all(copy).unwrap();
+        } else if entry.file_name() != "LOCK" {
+            std::fs::copy(entry.path(), copy).unwrap();
+        }
+    }
     assert_eq!(counts(open("killed").import(&long).unwrap()), format!("{ROWS} unchanged"));
 
     // One that was seen to succeed is not in doubt, so its rows can be added again.

@@ -56,7 +56,7 @@ pub struct Fixture {
 impl Fixture {
     pub fn new() -> Fixture {
         let folder = tempfile::tempdir().unwrap();
-        let (root, decoded) = (folder.path().canonicalize().unwrap(), Arc::new(Counter::default()));
+        let (root, decoded) = (Key::of_file(&folder).unwrap().to_path(), Arc::new(Counter::default()));
         let schema = Schema::new(3, ["colour".parse().unwrap(), decoded.spec()]).unwrap();
         let db = Options::new().schema(schema).feature(decoded.clone()).open(root.join("db")).unwrap();
         Fixture { db, root, decoded, problems: Arc::default(), _folder: folder }
@@ -100,7 +100,7 @@ impl Fixture {
     }
 
     pub fn link(&self, name: &str, target: &str) {
-        std::os::unix::fs::symlink(target, self.place(name)).unwrap();
+        crate::support::symlink(target, self.place(name)).unwrap();
     }
 
     /// Options whose observer notes the problems, and asks `proceed` whether to go on.
@@ -152,7 +152,7 @@ impl Fixture {
     }
 
     fn short(&self, text: impl ToString) -> String {
-        text.to_string().replace(&format!("{}/", self.root.display()), "")
+        text.to_string().replace(&format!("{}/", Key::from(self.root.as_path())), "")
     }
 
     pub fn set_value(&self, name: &str, value: &str) {

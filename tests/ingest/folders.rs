@@ -1,8 +1,6 @@
 //! What a walk takes and leaves, and what a second run does.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -23,8 +21,13 @@ fn a_second_run_decodes_only_what_changed_and_keeps_values() {
     let modified = fs::metadata(f.path("p/a.bmp")).unwrap().modified().unwrap();
     std::thread::sleep(Duration::from_millis(20));
     f.write("p/a.bmp", picture(9));
-    File::open(f.path("p/a.bmp")).unwrap().set_modified(modified).unwrap();
-    File::open(f.path("p/b.bmp")).unwrap().set_modified(modified - Duration::from_secs(99)).unwrap();
+    File::options().write(true).open(f.path("p/a.bmp")).unwrap().set_modified(modified).unwrap();
+    File::options()
+        .write(true)
+        .open(f.path("p/b.bmp"))
+        .unwrap()
+        .set_modified(modified - Duration::from_secs(99))
+        .unwrap();
     assert_eq!((f.add("p"), f.decoded()), ("1 updated, 2 unchanged".into(), 1));
     assert!(f.holds("p/a.bmp", 9));
     assert_eq!(f.value("p/a.bmp").unwrap(), "mine");
@@ -84,6 +87,7 @@ fn excludes_match_names_and_ends_of_paths_but_nothing_above_the_root() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
 fn one_file_is_one_record_however_it_is_reached() {
     let f = Fixture::with(&["p/a.bmp", "p/sub/b.bmp", "elsewhere/c.bmp", "beside.bmp"]);
     f.link("alias", "p");
@@ -107,6 +111,16 @@ fn one_file_is_one_record_however_it_is_reached() {
 }
 
 #[test]
+fn a_long_path_has_one_key_with_forward_slashes_however_it_is_spelt() {
+    let name = format!("p/{}a.bmp", format!("{}/", "long".repeat(20)).repeat(4));
+    let f = Fixture::with(&[&name]);
+    assert_eq!((f.add("p"), f.keys()), ("1 added".into(), vec![name.clone()]));
+    let canonical = f.path(&name).canonicalize().unwrap();
+    assert_eq!(quipdb::Key::of_file(&canonical).unwrap(), f.key(&name));
+    assert_eq!(counts(f.db.add([canonical], &AddOptions::new()).unwrap()), "1 unchanged");
+}
+
+#[test]
 fn hard_links_are_records_of_their_own_that_share_an_inode() {
     let f = Fixture::with(&["p/a.bmp"]);
     f.add("p");
@@ -114,11 +128,15 @@ fn hard_links_are_records_of_their_own_that_share_an_inode() {
     assert_eq!(f.add("p"), "1 added, 1 unchanged");
     let stamp = |name| f.db.snapshot().record(f.key(name)).unwrap().unwrap().file.unwrap();
     assert_eq!(stamp("p/a.bmp"), stamp("p/b.bmp"));
+    assert_ne!(stamp("p/a.bmp").inode, 0);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn odd_names_are_stored_exactly_and_reported_harmlessly() {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
     let f = Fixture::new();
     let names = [&b"p/caf\xe9.bmp"[..], b"p/two\nlines.bmp", b"p/\x1b[2J.bmp"].map(OsStr::from_bytes);
     names.iter().for_each(|name| f.write(name, picture(0)));

@@ -1,5 +1,4 @@
 //! Folders and arrays, through the library.
-#![cfg(unix)]
 
 mod arrays;
 mod failures;

@@ -92,6 +92,7 @@ fn equal_files_each_keep_their_own_value() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
 fn a_folder_that_gives_way_to_a_link_moves_to_the_target() {
     let f = indexed(&["p/2020/a.bmp", "p/b.bmp"], "p");
     f.rename("p/2020", "archive");

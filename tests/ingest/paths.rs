@@ -16,6 +16,7 @@ fn covered(f: &Fixture, prefixes: &[Prefix]) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
 fn typed_paths_resolve_as_add_does_even_once_the_file_is_gone() {
     let f = Fixture::with(&["p/2020/a.bmp", "p/2020-raw/b.bmp"]);
     f.link("alias", "p");

@@ -123,6 +123,7 @@ fn a_file_that_is_being_written_is_waited_for_and_a_broken_one_reported() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "making a symbolic link takes a privilege")]
 fn events_obey_the_rules_of_a_scan() {
     let f = Fixture::with(&["a.bmp"]);
     let outside = Fixture::with(&["linked/b.bmp"]);

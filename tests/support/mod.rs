@@ -3,6 +3,8 @@
 
 pub mod brute_force;
 
+use std::path::Path;
+
 use fastrand::Rng;
 use quipdb::{Descriptor, Entry, FileStamp, Schema};
 
@@ -44,4 +46,16 @@ pub fn descriptor(rng: &mut Rng, schema: &Schema) -> Descriptor {
 
 pub fn entry(rng: &mut Rng, schema: &Schema, key: impl Into<quipdb::Key>) -> Entry {
     Entry::new(key, descriptor(rng, schema))
+}
+
+/// On Windows this takes a privilege, so the tests that call it are ignored there.
+pub fn symlink(target: impl AsRef<Path>, link: impl AsRef<Path>) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    if link.as_ref().with_file_name(target.as_ref()).is_dir() {
+        std::os::windows::fs::symlink_dir(target, link)
+    } else {
+        std::os::windows::fs::symlink_file(target, link)
+    }
 }

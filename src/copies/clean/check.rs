@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -13,6 +12,7 @@ use super::plan::{CleanPlan, PlannedFile};
 use super::surroundings::{Sidecars, library};
 use crate::copies::distinct::Distinct;
 use crate::model::{FileStamp, Key};
+use crate::paths::{Status, canonicalize};
 
 /// A name in a folder. A bind mount gives it a second path, and a hard link is another one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,8 +23,8 @@ struct DirectoryEntry {
 
 impl DirectoryEntry {
     fn of(path: &Path) -> io::Result<DirectoryEntry> {
-        let FileStamp { device, inode, .. } = FileStamp::of(&fs::metadata(folder_of(path))?);
-        Ok(DirectoryEntry { folder: (device, inode), name: path.file_name().unwrap_or_default().into() })
+        let folder = FileStamp::at(folder_of(path))?.identity();
+        Ok(DirectoryEntry { folder, name: path.file_name().unwrap_or_default().into() })
     }
 }
 
@@ -44,20 +44,12 @@ struct Verified {
 
 impl Verified {
     fn is_unchanged(&self) -> bool {
-        fs::symlink_metadata(&self.path).is_ok_and(|now| {
-            let now = FileStamp::of(&now);
+        Status::of_entry(&self.path).is_ok_and(|Status { stamp: now, .. }| {
             // Moving one name of a file sets the change time of them all.
             let changed_ns = if self.has_hard_links { self.stamp.changed_ns } else { now.changed_ns };
             self.stamp.is_unchanged(&FileStamp { changed_ns, ..now })
         })
     }
-}
-
-fn has_hard_links(metadata: &Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::nlink(metadata) > 1;
-    #[cfg(not(unix))]
-    return false;
 }
 
 /// A copy that has passed the checks, and its keeper.
@@ -97,7 +89,7 @@ pub(crate) struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(plan: &'a CleanPlan, distinct: &'a Distinct) -> Checker<'a> {
-        let entry = |key: &Key| DirectoryEntry::of(&fs::canonicalize(key.to_path()).ok()?).ok();
+        let entry = |key: &Key| DirectoryEntry::of(&canonicalize(&key.to_path()).ok()?).ok();
         let kept = plan.groups.iter().filter_map(|group| entry(&group.keeper.key)).collect();
         let keepers = plan.groups.iter().map(|_| Keeper::default()).collect();
         Checker { plan, distinct, keepers, kept, sidecars: Sidecars::default() }
@@ -137,7 +129,7 @@ impl<'a> Checker<'a> {
     fn verify(&self, planned: &PlannedFile) -> Verdict<Verified> {
         let wanted: Digest = planned.digest.ok_or("the plan gives no digest for it")?;
         let (path, unreadable) = (planned.key.to_path(), |cause| format!("it cannot be read: {cause}"));
-        let is_resolved = fs::canonicalize(&path).map_err(unreadable)? == path;
+        let is_resolved = canonicalize(&path).map_err(unreadable)? == path;
         ensure(is_resolved, || "its path is relative, or passes through a symbolic link".into())?;
         // A drive that ignores case may give each spelling an inode number of its own.
         for step in path.ancestors() {
@@ -148,13 +140,13 @@ impl<'a> Checker<'a> {
             ensure(is_listed, || format!("the drive now spells {} differently", Key::from(step)))?;
         }
         // The stamp comes first, so that a write during the read shows in `confirm`.
-        let metadata = fs::symlink_metadata(&path).map_err(unreadable)?;
+        let status = Status::of_entry(&path).map_err(unreadable)?;
         let has_content = digest(&path).map_err(unreadable)? == wanted;
         ensure(has_content, || "it does not have the plan's digest; make a new plan".into())?;
         Ok(Verified {
             entry: DirectoryEntry::of(&path).map_err(unreadable)?,
-            stamp: FileStamp { digest: wanted, ..FileStamp::of(&metadata) },
-            has_hard_links: has_hard_links(&metadata),
+            stamp: FileStamp { digest: wanted, ..status.stamp },
+            has_hard_links: status.links > 1,
             path,
         })
     }

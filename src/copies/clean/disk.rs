@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::{Error, Result};
 use crate::store::codec;
+use crate::store::system::{sync_file, sync_path};
 
 /// A file's content, as in [`FileStamp::digest`](crate::FileStamp::digest).
 pub(crate) type Digest = [u8; 16];
@@ -37,7 +38,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 
 /// Makes a folder's entries durable, where its file system has a way to.
 pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder)?.sync_all() {
+    match sync_path(folder) {
         Err(cause) if matches!(cause.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         synced => synced,
     }
@@ -77,7 +78,7 @@ impl SealedFile {
         let replace = || {
             let mut file = File::create(&new)?;
             file.write_all(&codec::seal(bytes))?;
-            file.sync_all()?;
+            sync_file(&file)?;
             fs::rename(&new, &path)?;
             sync_folder(folder)
         };

@@ -2,17 +2,18 @@
 //! kept in place of their keepers.
 
 use std::fs;
-use std::path::{self, Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::surroundings::library;
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::model::Prefix;
+use crate::paths::without_links;
 use crate::store::View;
 
 /// The resolved path of a folder that spare files may go to. It need not exist.
 pub(crate) fn check_destination(typed: &Path, view: &View, database: &Path) -> Result<PathBuf> {
     require!(!typed.as_os_str().is_empty(), "the folder to move files to has an empty name");
-    let (folder, database) = (resolve(typed)?, resolve(database)?);
+    let (folder, database) = (without_links(typed)?, without_links(database)?);
     let existing = folder.ancestors().find(|above| above.exists()).unwrap_or(&folder);
     require!(existing.is_dir(), "cannot move files to {typed:?}: {existing:?} is not a folder");
     require!(
@@ -30,18 +31,6 @@ pub(crate) fn check_destination(typed: &Path, view: &View, database: &Path) -> R
         );
     }
     Ok(folder)
-}
-
-fn resolve(typed: &Path) -> Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for component in path::absolute(typed).map_err(Error::at(typed))?.components() {
-        match component {
-            Component::ParentDir => _ = resolved.pop(),
-            other => resolved.push(other),
-        }
-        resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
-    }
-    Ok(resolved)
 }
 
 /// Whether a record has this path, or one below it.

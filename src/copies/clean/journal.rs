@@ -3,7 +3,7 @@
 //! They are two files, so that the last run is forgotten only once another has moved something.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::mem;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use crate::copies::distinct::Pair;
 use crate::error::{Error, Result};
 use crate::model::{Descriptor, Entry, FileStamp, Key, Record};
 use crate::store::codec;
+use crate::store::system::sync_file;
 
 const LOG: &str = "clean-log";
 const JOURNAL: SealedFile = SealedFile {
@@ -111,8 +112,9 @@ impl Log {
             rest = later;
         }
         // A torn frame was never synced, so nothing was done on the strength of it.
-        let file = File::options().append(true).open(&path).map_err(Error::at(&path))?;
-        file.set_len((bytes.len() - rest.len()) as u64).map_err(Error::at(&path))?;
+        let mut file = File::options().write(true).open(&path).map_err(Error::at(&path))?;
+        let whole = (bytes.len() - rest.len()) as u64;
+        file.set_len(whole).and_then(|()| file.seek(SeekFrom::Start(whole))).map_err(Error::at(&path))?;
         sync_folder(folder).map_err(Error::at(folder))?;
         log.file = Some(file);
         Ok(log)
@@ -136,7 +138,7 @@ impl Log {
         let sealed = codec::seal(codec::encode(frame));
         file.write_all(&[&(sealed.len() as u64).to_le_bytes()[..], &sealed].concat())?;
         // An outcome that is lost can be told from the files.
-        if matches!(frame, Frame::Outcome(_)) { Ok(()) } else { file.sync_all() }
+        if matches!(frame, Frame::Outcome(_)) { Ok(()) } else { sync_file(file) }
     }
 
     fn apply(&mut self, frame: Frame) {

@@ -13,6 +13,7 @@ mod options;
 pub(crate) mod plan;
 mod report;
 pub(crate) mod surroundings;
+mod system;
 mod transfer;
 mod trash;
 

@@ -6,12 +6,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use tempfile::TempPath;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Verdict;
 use super::check::are_two_entries;
-use super::disk::{Digest, digest, folder_of, is_absent, sync_folder};
+use super::disk::{Digest, digest, folder_of, sync_folder};
+use super::system::{copy_permissions, rename_new};
+use crate::store::system::sync_file;
 
 pub(super) struct Transfer {
     pub from: PathBuf,
@@ -62,32 +63,6 @@ pub(super) fn create_folder(folder: &Path) -> io::Result<Vec<&Path>> {
     Ok(folder.ancestors().take(missing + 1).collect())
 }
 
-/// Renames a file, unless the new name is taken.
-pub(super) fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    // This is tempfile's `RENAME_NOREPLACE`, or else its link and unlink. The file is not temporary.
-    let mut file = TempPath::try_from_path(from)?;
-    file.disable_cleanup(true);
-    match file.persist_noclobber(to).map_err(|refusal| refusal.error) {
-        // It does not report a failed unlink.
-        Ok(()) if from.is_file() && same_file::is_same_file(from, to).unwrap_or(false) => {
-            fs::remove_file(from).inspect_err(|_| {
-                if File::open(from).is_ok() {
-                    _ = fs::remove_file(to);
-                }
-            })
-        }
-        // Some drives, such as exFAT through FUSE, can do neither.
-        Err(cause) if matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported) => {
-            if is_absent(to) {
-                fs::rename(from, to)
-            } else {
-                Err(cause)
-            }
-        }
-        renamed => renamed,
-    }
-}
-
 impl Transfer {
     /// Where the copy is written. The name is fixed, so that one which a kill leaves can be found.
     fn partial(&self) -> PathBuf {
@@ -100,16 +75,10 @@ impl Transfer {
         let write = || {
             let (mut source, mut copy) = (File::open(&self.from)?, File::create_new(&partial)?);
             let metadata = source.metadata()?;
-            // Not every drive keeps permissions or owners.
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                _ = fchown(&copy, Some(metadata.uid()), Some(metadata.gid()));
-            }
-            _ = copy.set_permissions(metadata.permissions());
+            copy_permissions(&metadata, &copy);
             io::copy(&mut source, &mut copy)?;
             copy.set_times(FileTimes::new().set_modified(metadata.modified()?))?;
-            copy.sync_all()?;
+            sync_file(&copy)?;
             if digest(&partial)? != self.digest {
                 return Err(io::Error::other("what was copied differs from it"));
             }

@@ -7,7 +7,15 @@ use super::Verdict;
 pub(super) use system::{Contents, check_reach};
 
 pub(super) fn put(path: &Path) -> Verdict {
-    trash::delete(path).map_err(|error| format!("the trash refused it: {}", system::cause(error)))
+    #[cfg_attr(not(target_os = "macos"), allow(unused_mut))]
+    let mut context = trash::TrashContext::new();
+    // The default scripts the Finder, which takes a permission, and a process and a sound for each file.
+    #[cfg(target_os = "macos")]
+    {
+        use trash::macos::{DeleteMethod, TrashContextExtMacos};
+        context.set_delete_method(DeleteMethod::NsFileManager);
+    }
+    context.delete(path).map_err(|error| format!("the trash refused it: {}", system::cause(error)))
 }
 
 /// The trash of the freedesktop.org specification.
@@ -26,7 +34,8 @@ mod system {
     use crate::copies::clean::Verdict;
     use crate::copies::clean::check::ensure;
     use crate::copies::clean::disk::{Digest, digest, folder_of};
-    use crate::copies::clean::transfer::{create_folder, rename_new};
+    use crate::copies::clean::system::rename_new;
+    use crate::copies::clean::transfer::create_folder;
 
     pub fn cause(error: trash::Error) -> String {
         match error {
@@ -94,7 +103,8 @@ mod system {
     }
 }
 
-/// Here the system moves the files, and only its file manager brings them back.
+/// Here the system moves the files, and only its file manager brings them back. It refuses a file
+/// whose drive has no trash.
 #[cfg(not(all(unix, not(target_os = "macos"))))]
 mod system {
     use std::path::Path;

@@ -1,6 +1,7 @@
 //! Keys, records and matches as Python values. The tuples follow the classes in `_results.py`.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -29,7 +30,9 @@ impl FromPyObject<'_, '_> for Name {
         } else if let Ok(bytes) = given.cast::<PyBytes>() {
             Ok(Name(bytes.as_bytes().into()))
         } else if given.hasattr("__fspath__")? {
-            given.py().import("os")?.call_method1("fspath", (given,))?.extract()
+            let text = given.py().import("os")?.call_method1("fspath", (given,))?;
+            // A path's key has `/` on every system.
+            if cfg!(windows) { Ok(Name(text.extract::<PathBuf>()?.into())) } else { text.extract() }
         } else {
             let kind = given.get_type().name()?;
             Err(PyTypeError::new_err(format!("a key is a str, bytes or a path, not {kind}")))
@@ -76,7 +79,7 @@ pub fn typed(name: &Name) -> String {
 }
 
 pub fn prefixes(snapshot: &Snapshot, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
-    names.iter().map(|name| frontend::resolve_prefix(&snapshot, typed(name))).collect()
+    names.iter().map(|name| frontend::resolve_prefix(snapshot, typed(name))).collect()
 }
 
 /// Each feature's bytes, by name.

@@ -33,11 +33,16 @@ pub fn raise(error: Error) -> PyErr {
         Error::Io { cause, .. } if cause.get_ref().is_some_and(|inner| inner.is::<PyErr>()) => cause.into(),
         Error::Io { path, cause } => match cause.raw_os_error() {
             // Given the number, Python picks the subclass, such as `PermissionError`.
-            Some(number) if cfg!(unix) => {
+            Some(number) => {
                 let reason = cause.to_string().replace(&format!(" (os error {number})"), "");
-                PyOSError::new_err((number, reason, path.into_os_string()))
+                if cfg!(windows) {
+                    // Python works out `errno` from Windows's own number, which comes fourth.
+                    PyOSError::new_err((0, reason, path.into_os_string(), number))
+                } else {
+                    PyOSError::new_err((number, reason, path.into_os_string()))
+                }
             }
-            _ => std::io::Error::new(cause.kind(), message).into(),
+            None => std::io::Error::new(cause.kind(), message).into(),
         },
         _ => exceptions::Error::new_err(message),
     }

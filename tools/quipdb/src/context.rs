@@ -8,7 +8,7 @@ use quipdb::{Database, Error, Options, Schema, Snapshot};
 
 use crate::output::Output;
 use crate::progress::Progress;
-use crate::{messages, signals};
+use crate::{messages, system};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -34,7 +34,7 @@ impl Context {
     /// Sets up the process. The thread pool is otherwise left to start when something needs it.
     pub fn start(&self) -> Result<()> {
         messages::show_tracing(self.verbose);
-        signals::survive_file_size_limit()?;
+        system::survive_file_size_limit()?;
         if let Some(threads) = self.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
         }

@@ -1,12 +1,13 @@
 //! What the commands that read folders share: their options, and how a run is shown.
 
 use anyhow::{Result, ensure};
+use quipdb::AddOptions;
 use quipdb::report::{Event, Problem};
-use quipdb::{AddOptions, Key};
 
 use crate::context::Context;
 use crate::messages;
 use crate::signals::{self, Patience};
+use crate::system::shell_word;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Reading folders")]
@@ -62,13 +63,6 @@ pub fn observed<T>(
     Ok(outcome?)
 }
 
-/// A key as one word of a shell's command.
-fn word(key: &Key) -> String {
-    let text = key.to_string();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if is_plain || text.starts_with("$'") { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
 /// An observer that says each problem, with the option that would get round it.
 pub fn say_problems(event: Event) {
     if let Event::Problem(problem) = event {
@@ -76,8 +70,8 @@ pub fn say_problems(event: Event) {
             Problem::Kept { .. } => "; --force removes them",
             Problem::Stranded { old, new, .. } => &format!(
                 "; unless their drive is only away, `quipdb rename {} {}` merges them",
-                word(old),
-                word(new)
+                shell_word(old),
+                shell_word(new)
             ),
             Problem::LinksOut { .. } => "; another --in takes that in",
             Problem::FailedBefore(_) => "; `quipdb list --failed` names them",

@@ -11,6 +11,7 @@ mod scope;
 mod serve;
 mod sheet;
 mod signals;
+mod system;
 
 use std::process::ExitCode;
 

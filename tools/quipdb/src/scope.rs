@@ -1,7 +1,7 @@
 //! `--in` and `--prefix`: which records a command looks at, brought up to date.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -14,6 +14,7 @@ use quipdb::{AddOptions, Database, Error, Key, Prefix, Snapshot, frontend};
 
 use crate::context::Context;
 use crate::folders::{FolderArgs, Reads, observed, say_problems};
+use crate::system::create_private_folder;
 use crate::{Status, messages};
 
 /// How long to wait for another writer to finish, or to index what is missing.
@@ -184,9 +185,6 @@ pub fn say_uncovered(typed: &OsStr) {
 pub fn cache() -> Result<PathBuf> {
     let folders = etcetera::choose_base_strategy().context("there is no cache folder: give --db DIR")?;
     let folder = etcetera::BaseStrategy::cache_dir(&folders).join("quipdb");
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(&folder).with_context(|| format!("cannot create the cache {folder:?}"))?;
+    create_private_folder(&folder).with_context(|| format!("cannot create the cache {folder:?}"))?;
     Ok(folder.join("index"))
 }

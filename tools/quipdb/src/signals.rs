@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::{flag, low_level};
+use signal_hook::flag;
+
+use crate::system;
 
 /// The signal that has come, or 0.
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
@@ -42,13 +44,6 @@ pub fn stop_requested() -> bool {
 /// Dies of the signal that stopped the command, so that a shell's loop stops too.
 pub fn pass_on() {
     if stop_requested() {
-        _ = low_level::emulate_default_handler(RECEIVED.load(SeqCst) as i32);
+        system::die_of(RECEIVED.load(SeqCst) as i32);
     }
-}
-
-/// Makes a write past `ulimit -f` an error, as a full disk is, and not a core dump.
-pub fn survive_file_size_limit() -> io::Result<()> {
-    #[cfg(unix)]
-    flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
-    Ok(())
 }

@@ -1,14 +1,13 @@
 //! `quipdb clean`: its output, the trash, other drives, and kills.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use quipdb::{Database, Entry, Key, Snapshot};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Ran, Sandbox, picture, seeds, until};
+use crate::sandbox::{self, Ran, Sandbox, picture, seeds, until};
 
 /// `quipdb` with a trash inside the sandbox.
 fn command(s: &Sandbox, args: &str) -> Command {
@@ -39,7 +38,7 @@ fn planned(count: u64) -> Sandbox {
         db.set_value(&key, Some(format!("value {number}").into())).unwrap();
         let digest = db.snapshot().record(&key).unwrap().unwrap().file.unwrap().digest;
         let (keeper, digest) =
-            (s.root.join(format!("p/{number}.png")), format!("{:032x}", u128::from_le_bytes(digest)));
+            (s.key(&format!("p/{number}.png")), format!("{:032x}", u128::from_le_bytes(digest)));
         format!("{}\n", json!({"keep": keeper, "digest": digest, "copies": [{"key": key, "digest": digest}]}))
     };
     s.write("plan", (0..count).map(group).collect::<String>());
@@ -74,9 +73,10 @@ fn each_file_is_reported_and_one_that_stays_flaws_the_run() {
 
     let plan = fs::File::open(s.root.join("plan")).unwrap();
     let results = Ran::of(command(&s, "clean - --to out --json").stdin(plan)).json(1);
-    let to = s.root.join("out").join(copy(&s, 0).strip_prefix("/").unwrap());
+    let to = s.root.join("out").join(copy(&s, 0).strip_prefix(s.root.ancestors().last().unwrap()).unwrap());
     let bytes = fs::metadata(&to).unwrap().len();
-    assert_eq!(results[0], json!({"key": copy(&s, 0), "outcome": "moved", "bytes": bytes, "to": to}));
+    let (key, to) = (Key::from(copy(&s, 0)), Key::from(to));
+    assert_eq!(results[0], json!({"key": key, "outcome": "moved", "bytes": bytes, "to": to}));
     assert_eq!(outcomes(&results), ["moved", "stayed"]);
     assert_eq!(outcomes(&run(&s, "clean --undo --json").json(0)), ["restored"]);
     assert_eq!(run(&s, "clean --undo").out, "there is nothing to undo\n");
@@ -141,7 +141,7 @@ fn survives_signals(s: &Sandbox, count: u64, clean: &str, away: &Path) {
         } else {
             assert_eq!(s.shell(&format!("kill -s {signal} {}", child.id())).status, Some(0));
         }
-        cut_short += usize::from(child.wait().unwrap().signal().is_some());
+        cut_short += usize::from(sandbox::signal(child.wait().unwrap()).is_some());
     };
     for seed in seeds(4) {
         let watched = copy(s, fastrand::Rng::with_seed(seed).u64(..count / 2));
@@ -162,6 +162,7 @@ fn survives_signals(s: &Sandbox, count: u64, clean: &str, away: &Path) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_move_to_a_folder_survives_signals() {
     let s = planned(600);
     survives_signals(&s, 600, "clean plan --to out", &s.root.join("out"));

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::sandbox::{PROGRAM, Ran, Sandbox, picture, seeds, until};
+use crate::sandbox::{PROGRAM, Ran, Sandbox, picture, seeds, signal, until};
 
 /// Enough for a database to get lines, so that kills also fall in clustering and in sled.
 const PICTURES: u64 = 1300;
@@ -36,7 +35,7 @@ fn time(s: &Sandbox, args: &str) -> Duration {
 fn kill_during(s: &Sandbox, args: &str, usual: Duration, seed: u64) -> bool {
     let mut running = s.spawn(args);
     sleep(usual.mul_f64(fastrand::Rng::with_seed(seed).f64()));
-    running.kill().signal() == Some(9)
+    running.kill()
 }
 
 #[test]
@@ -48,7 +47,7 @@ fn a_killed_add_loses_no_commit_and_resumes() {
     let (usual, mut kills) = (time(&s, "--db whole add p"), 0);
     let whole = contents(&s, "whole");
     for seed in seeds(6) {
-        s.shell("rm -rf db; cp -R start db");
+        s.copy_folder("start", "db");
         kills += usize::from(kill_during(&s, "add p", usual, seed));
         let survivors = contents(&s, "db").0.lines().count() as u64;
         let resumed = s.one("add p");
@@ -95,7 +94,7 @@ fn a_killed_watch_keeps_every_commit_that_it_reported() {
             written += 10;
             sleep(Duration::from_millis(20));
         }
-        assert_eq!(watch.kill().signal(), Some(9));
+        assert!(watch.kill());
         let reported: u64 =
             watch.results.iter().chain([first]).map(|tally| tally["added"].as_u64().unwrap()).sum();
         let now: BTreeSet<_> = s.keys("list").into_iter().collect();
@@ -109,6 +108,7 @@ fn a_killed_watch_keeps_every_commit_that_it_reported() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn an_interrupted_add_commits_what_it_has_read_and_dies_of_the_signal() {
     let s = Sandbox::new();
     s.save("p/0.png", &picture(0));
@@ -120,12 +120,13 @@ fn an_interrupted_add_commits_what_it_has_read_and_dies_of_the_signal() {
     let mut add = s.command("add p --threads 1").stderr(log).spawn().unwrap();
     until("the report of the second file", || fs::metadata(s.path("log")).unwrap().len() > 0);
     s.shell(&format!("kill -s INT {}", add.id()));
-    assert_eq!(add.wait().unwrap().signal(), Some(2));
+    assert_eq!(signal(add.wait().unwrap()), Some(2));
     assert_eq!([s.keys("list p/0.png"), s.keys("list --failed")], [["p/0.png"], ["p/1.png"]]);
     assert!(s.json("list").len() < 5000);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
     let s = Sandbox::new();
     s.array("a.npy", 1500, 0);
@@ -151,6 +152,7 @@ fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
 }
 
 #[test]
+#[ignore = "it mounts a tmpfs, which takes Linux and the right to `unshare`"]
 fn a_full_disk_is_an_error_that_loses_nothing() {
     let s = Sandbox::new();
     // The mount is private to the script, so the database is copied out at its end.
@@ -158,9 +160,8 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
         let script = format!("mkdir -p small && mount -t tmpfs -o size={kib}k tmpfs small && {script}");
         Ran::of(s.program("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script, PROGRAM]))
     };
-    if s.shell("command -v unshare").status != Some(0) || on_tmpfs(64, "true").status != Some(0) {
-        return eprintln!("skipped: this system does not let the test mount a tmpfs");
-    }
+    let probe = on_tmpfs(64, "true");
+    assert_eq!(probe.status, Some(0), "this system does not let the test mount a tmpfs: {probe:?}");
     s.array("a.npy", 1500, 0);
     s.json("--db start import a.npy");
     s.shell("cp -R start whole");

@@ -35,7 +35,7 @@ fn keys(sandbox: &Sandbox, args: &str) -> Vec<String> {
 #[test]
 fn a_folder_needs_no_database_and_the_json_is_as_documented() {
     let sandbox = copies();
-    let ran = sandbox.shell(r#"unset QUIPDB_DB; "$0" dups --in p --json"#);
+    let ran = crate::sandbox::Ran::of(sandbox.command("dups --in p --json").env_remove("QUIPDB_DB"));
     let bytes = |name| fs::metadata(sandbox.path(name)).unwrap().len();
     let [group]: [Value; 1] = ran.json(0).try_into().unwrap();
     let member = |name, kind, width: u32| {
@@ -66,6 +66,7 @@ fn the_table_names_each_role_and_ends_with_the_summary() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn its_plan_is_cleaned_but_for_what_is_protected_and_then_undone() {
     let sandbox = copies();
     let ran = sandbox
@@ -79,6 +80,7 @@ fn its_plan_is_cleaned_but_for_what_is_protected_and_then_undone() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_file_that_cannot_be_read_is_never_judged_and_the_status_says_so() {
     let sandbox = copies();
     sandbox.one("add p");

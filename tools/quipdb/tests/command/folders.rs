@@ -4,11 +4,10 @@
 mod drives;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::sandbox::{Ran, Sandbox, picture, until};
+use crate::sandbox::{Ran, Sandbox, picture};
 
 #[test]
 fn a_new_failure_is_one_line_and_status_1_and_later_only_a_count() {
@@ -37,6 +36,7 @@ fn the_limit_on_megapixels_holds_for_adding_and_for_queries() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn paths_come_from_a_list_or_a_pipe() {
     let s = Sandbox::new();
     ["a b.png", "two\nlines.png", "p/c.png", "p/.d.png"].iter().for_each(|name| s.save(name, &picture(0)));
@@ -49,6 +49,7 @@ fn paths_come_from_a_list_or_a_pipe() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_list_may_hold_dangling_links_and_housekeeping() {
     let s = Sandbox::new();
     ["p/a.png", "p/@eaDir/thumb.png"].iter().for_each(|name| s.save(name, &picture(0)));
@@ -62,7 +63,7 @@ fn a_list_may_hold_dangling_links_and_housekeeping() {
 #[test]
 fn pruning_most_of_a_folder_takes_force() {
     let s = Sandbox::indexed(3);
-    s.shell("rm p/0.png p/1.png");
+    s.delete("p/0.png p/1.png");
     let guarded = s.run("add p --prune --json");
     assert!(guarded.json(0)[0]["removed"] == 0 && guarded.err.contains("--force"), "{guarded:?}");
     assert_eq!(s.one("add p --prune --force")["removed"], 2);
@@ -75,7 +76,8 @@ fn in_looks_only_at_the_files_that_are_there_now_and_removes_no_record() {
         .zip(["p/sub/3.png", "p-other/4.png", "q/5.png"])
         .for_each(|(seed, name)| s.save(name, &picture(seed)));
     s.json("add p-other");
-    s.shell("rm p/0.png; mkdir empty");
+    s.delete("p/0.png");
+    fs::create_dir(s.path("empty")).unwrap();
     let found = |args| {
         let mut keys = s.keys(&format!("search q/5.png {args}"));
         keys.sort();
@@ -96,15 +98,17 @@ fn in_needs_no_set_up_and_keeps_its_cache_private() {
         || s.short(&Ran::of(s.command("search p/1.png --in p --json").env_remove("QUIPDB_DB")).json(0));
     // Commands that share the cache take turns.
     std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert_eq!(search().len(), 3))));
-    s.shell("rm p/0.png p/2.png");
+    s.delete("p/0.png p/2.png");
     assert_eq!(search(), ["p/1.png"]);
-    let cache =
-        s.root.join(if cfg!(target_os = "macos") { "Library/Caches/quipdb" } else { ".cache/quipdb" });
-    assert_eq!(fs::metadata(cache).unwrap().permissions().mode() & 0o777, 0o700);
+    let cache = fs::metadata(s.root.join(".cache/quipdb")).unwrap();
+    assert!(cache.is_dir());
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&cache) & 0o777, 0o700);
     assert!(!s.path("db").exists());
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn watch_reports_each_commit_keeps_other_writers_out_and_stops_cleanly() {
     for signal in ["INT", "TERM"] {
         let s = Sandbox::indexed(1);
@@ -142,9 +146,9 @@ fn watch_scans_again_when_the_system_drops_events() {
     s.shell("rm p/0.png");
     s.save("p/new/3.png", &picture(3));
     watch.signal("CONT");
-    until("the scan", || s.keys("list") == ["p/1.png", "p/2.png", "p/new/3.png"]);
+    crate::sandbox::until("the scan", || s.keys("list") == ["p/1.png", "p/2.png", "p/new/3.png"]);
     s.save("p/new/4.png", &picture(4));
-    until("a change in the folder that no event told of", || s.json("list").len() == 4);
+    crate::sandbox::until("a change in the folder that no event told of", || s.json("list").len() == 4);
 }
 
 #[test]
@@ -159,6 +163,7 @@ fn in_fails_rather_than_answer_for_pictures_that_it_could_not_index() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn in_stays_inside_its_folders() {
     let s = Sandbox::indexed(1);
     (1..).zip(["q/1.png", "q/2.png", "p/.store/3.png"]).for_each(|(seed, name)| s.save(name, &picture(seed)));
@@ -194,6 +199,7 @@ fn options_for_folders_are_honoured_or_refused_without_in() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_listed_path_may_have_quotes_or_spaces_around_it() {
     let s = Sandbox::new();
     ["a b.png", "c.png", "d.png"].iter().for_each(|name| s.save(name, &picture(0)));
@@ -204,6 +210,7 @@ fn a_listed_path_may_have_quotes_or_spaces_around_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn records_of_files_that_are_gone_are_told_of_with_a_remedy_that_works() {
     let s = Sandbox::indexed(2);
     s.shell("cp -r p 'new lib'; rm -r p");
@@ -218,6 +225,7 @@ fn records_of_files_that_are_gone_are_told_of_with_a_remedy_that_works() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn watch_stops_when_its_database_is_replaced() {
     let s = Sandbox::indexed(1);
     let mut watch = s.spawn("watch p");

@@ -1,5 +1,4 @@
 //! The real program, run as its users run it.
-#![cfg(unix)]
 
 mod clean;
 mod contract;

@@ -1,9 +1,6 @@
 //! Readers in other processes than the writer's, and without the right to write.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -56,14 +53,20 @@ fn unprivileged_command(s: &Sandbox, args: &str) -> Command {
         assert_eq!(s.shell(r#"cp "$0" quipdb && chmod 777 . quipdb"#).status, Some(0), "{PROGRAM}");
     }
     let mut command = s.program(&copy);
-    if fs::metadata(&copy).unwrap().uid() == 0 {
-        command.uid(65534).gid(65534);
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        use std::os::unix::process::CommandExt;
+        if std::fs::metadata(&copy).unwrap().uid() == 0 {
+            command.uid(65534).gid(65534);
+        }
     }
     command.args(args.split(' ')).arg("--json");
     command
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn readers_work_on_a_read_only_folder() {
     let s = Sandbox::indexed(20);
     s.json("compact");
@@ -77,6 +80,7 @@ fn readers_work_on_a_read_only_folder() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn what_may_not_be_read_is_reported_and_never_pruned() {
     let s = Sandbox::new();
     (0..).zip(["p/a.png", "p/b.png", "p/shut/c.png"]).for_each(|(seed, name)| s.save(name, &picture(seed)));
@@ -95,6 +99,7 @@ fn what_may_not_be_read_is_reported_and_never_pruned() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_folder_that_was_closed_when_it_came_is_watched_once_it_opens() {
     let s = Sandbox::new();
     s.save("p/0.png", &picture(0));

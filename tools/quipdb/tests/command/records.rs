@@ -58,9 +58,12 @@ fn import_and_export_are_each_other_s_reverse() {
     assert_eq!(fs::read_to_string(s.path("keys")).unwrap(), "a\nb\nc\n");
     let exported: Array3<u8> = ndarray_npy::read_npy(s.path("b.npy")).unwrap();
     assert_eq!(exported, array.slice(ndarray::s![..;-1, .., ..]));
-    let piped =
-        s.shell(r#""$0" export b.npy --keys /dev/stdout | "$0" import b.npy --keys /dev/stdin --json"#);
-    assert_eq!(piped.json(0)[0]["unchanged"], 3);
+    assert_eq!(s.run("export b.npy --keys -").out, "a\nb\nc\n");
+    if cfg!(unix) {
+        let piped =
+            s.shell(r#""$0" export b.npy --keys /dev/stdout | "$0" import b.npy --keys /dev/stdin --json"#);
+        assert_eq!(piped.json(0)[0]["unchanged"], 3);
+    }
     s.json("import a.npy");
     assert_eq!(s.keys("list"), ["0", "1", "2", "a", "b", "c"]);
 }
@@ -100,7 +103,9 @@ fn merge_checks_every_source_first_and_keeps_values() {
 }
 
 fn flip_middle_byte(s: &Sandbox, folder: &str, prefix: &str) -> String {
-    let mut files = fs::read_dir(s.root.join(folder)).unwrap().map(Result::unwrap);
+    let mut files = fs::read_dir(s.root.join(folder).components().collect::<std::path::PathBuf>())
+        .unwrap()
+        .map(Result::unwrap);
     let path = files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap().path();
     let mut bytes = fs::read(&path).unwrap();
     let middle = bytes.len() / 2;
@@ -131,7 +136,9 @@ fn lost_lines_are_warned_of_and_change_no_answer() {
     s.array("a.npy", 1500, 0);
     s.json("import a.npy");
     let expected = s.json("search --key 7");
-    assert_eq!(s.shell("rm db/lines-*").status, Some(0));
+    let names =
+        fs::read_dir(s.path("db")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    s.delete(&format!("db/{}", names.filter(|name| name.starts_with("lines-")).collect::<String>()));
     let ran = s.run("search --key 7 --json");
     assert!(
         ran.json(0) == expected && ran.err.starts_with("quipdb: ") && ran.err.contains("lines-"),
@@ -144,11 +151,12 @@ fn lost_lines_are_warned_of_and_change_no_answer() {
 #[test]
 fn a_salvage_that_loses_nothing_succeeds() {
     let s = Sandbox::indexed(3);
-    s.shell("rm db/MANIFEST");
+    s.delete("db/MANIFEST");
     assert_eq!(s.run("salvage new --json").json(0)[0]["saved"], 3);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn export_adds_to_a_stream_and_replaces_only_a_file_that_was_named() {
     let s = Sandbox::new();
     s.array("a.npy", 2, 0);

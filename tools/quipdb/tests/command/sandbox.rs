@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use image::{Rgb, RgbImage};
 use ndarray::Array3;
+use quipdb::Key;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -29,6 +30,15 @@ pub fn picture(seed: u64) -> RgbImage {
     let mut rng = fastrand::Rng::with_seed(seed);
     let cells = [(); 16].map(|()| Rgb([rng.u8(..), rng.u8(..), rng.u8(..)]));
     RgbImage::from_fn(16, 16, |x, y| cells[(y / 4 * 4 + x / 4) as usize])
+}
+
+/// The signal that ended a process.
+#[cfg_attr(windows, allow(unused_variables))]
+pub fn signal(status: ExitStatus) -> Option<i32> {
+    #[cfg(unix)]
+    return std::os::unix::process::ExitStatusExt::signal(&status);
+    #[cfg(windows)]
+    None
 }
 
 pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
@@ -69,7 +79,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Sandbox {
         let folder = tempfile::tempdir().unwrap();
-        Sandbox { root: folder.path().canonicalize().unwrap(), _folder: folder }
+        Sandbox { root: Key::of_file(&folder).unwrap().to_path(), _folder: folder }
     }
 
     /// With `p/0.png` and so on, in the database.
@@ -85,6 +95,31 @@ impl Sandbox {
         let path = self.root.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         path
+    }
+
+    pub fn key(&self, name: &str) -> String {
+        Key::from(self.root.join(name)).to_string()
+    }
+
+    /// Deletes the files and folders of these names, parted by spaces.
+    pub fn delete(&self, names: &str) {
+        for path in names.split(' ').map(|name| self.root.join(name)) {
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        }
+    }
+
+    /// Makes the folder `to` a copy of `from`, whatever it held.
+    pub fn copy_folder(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) {
+        let (from, to) = (self.root.join(from), self.root.join(to));
+        _ = fs::remove_dir_all(&to);
+        fs::create_dir(&to).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            if entry.path().is_dir() {
+                self.copy_folder(entry.path(), to.join(entry.file_name()));
+            } else {
+                fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+            }
+        }
     }
 
     pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
@@ -108,6 +143,7 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_remove("RUST_LOG").env("QUIPDB_DB", "db");
         command.env("HOME", &self.root).env_remove("XDG_CACHE_HOME");
+        command.env("LOCALAPPDATA", self.root.join(".cache"));
         command
     }
 
@@ -143,7 +179,7 @@ impl Sandbox {
 
     /// The results' keys, without the sandbox's own path.
     pub fn short(&self, results: &[Value]) -> Vec<String> {
-        let prefix = format!("{}/", self.root.display());
+        let prefix = self.key("");
         results.iter().map(|result| result["key"].as_str().unwrap().replace(&prefix, "")).collect()
     }
 
@@ -190,7 +226,7 @@ impl Running {
     }
 
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -s {name} {}", self.child.id());
+        let script = format!("kill -s {name} {}", self.id());
         assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
@@ -203,9 +239,12 @@ impl Running {
         self.child.wait().unwrap()
     }
 
-    pub fn kill(&mut self) -> ExitStatus {
+    /// Returns whether that is what ended it.
+    pub fn kill(&mut self) -> bool {
         self.child.kill().unwrap();
-        self.wait()
+        let status = self.wait();
+        // Windows has no signals, and gives a process that it ends the status 1.
+        if cfg!(windows) { status.code() == Some(1) } else { signal(status) == Some(9) }
     }
 }
 

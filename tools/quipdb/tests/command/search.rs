@@ -64,8 +64,10 @@ fn queries_come_from_files_folders_pipes_keys_rows_and_paint() {
     };
     let (folder, all) = (s.json("search p -k 1"), s.keys("list"));
     assert_eq!((names(&folder), s.short(&folder)), (all.clone(), all.clone()));
-    for args in ["search - -k 1 --json", "search /dev/stdin -k 1 --json"] {
-        let piped = Ran::of(s.command(args).stdin(File::open(s.path("p/3.png")).unwrap()));
+    for stream in if cfg!(unix) { &["-", "/dev/stdin"][..] } else { &["-"] } {
+        let piped = Ran::of(
+            s.command(&format!("search {stream} -k 1 --json")).stdin(File::open(s.path("p/3.png")).unwrap()),
+        );
         assert_eq!(s.short(&piped.json(0)), ["p/3.png"]);
     }
     let stored = s.one("search --key p/5.png -k 1");
@@ -87,7 +89,7 @@ fn the_table_shows_a_box_and_a_transform_when_there_is_one() {
     let s = Sandbox::indexed(3);
     s.save("turned.png", &imageops::rotate270(&picture(1)));
     let rows = |args| {
-        let table = s.run(args).out.replace(&format!("{}/", s.root.display()), "");
+        let table = s.run(args).out.replace(&s.key(""), "");
         table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<Vec<_>>()
     };
     assert_eq!(rows("search p/1.png -k 1"), ["distance key", "0.0000 p/1.png"]);

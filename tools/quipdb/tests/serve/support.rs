@@ -41,11 +41,11 @@ impl Home {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
+        quipdb::Key::of_file(&self.0).unwrap().to_path().join(name)
     }
 
     pub fn key(&self, picture: &str) -> String {
-        self.path("pictures").join(picture).to_str().unwrap().to_owned()
+        quipdb::Key::from(self.path("pictures").join(picture)).to_string()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -66,6 +66,7 @@ impl Home {
     }
 
     /// As `serve`, after a shell's command, such as one that sets a limit.
+    #[cfg(unix)]
     pub fn serve_after(&self, script: &str, args: &str) -> Server {
         let script = format!(r#"{script} && exec "$0" --db db serve --port 0 {args}"#);
         Server::start(Command::new("sh").current_dir(self.0.path()).args([

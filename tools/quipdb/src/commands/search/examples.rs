@@ -11,6 +11,7 @@ use quipdb::{AddOptions, Error, Key, Picture, Query, Snapshot, frontend};
 
 use crate::commands::add::read;
 use crate::folders::{Reads, say_problems};
+use crate::system::is_pipe;
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = true)]
@@ -111,9 +112,4 @@ pub fn picture(path: &Path) -> quipdb::Result<Picture> {
         Error::Io { cause, .. } => Error::Unreadable(cause.to_string()),
         other => other,
     })
-}
-
-/// The names that shells give to pipes that already have a writer. Any other FIFO could block for ever.
-fn is_pipe(path: &Path) -> bool {
-    path == "/dev/stdin" || path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd")
 }
