@@ -240,7 +240,7 @@ impl Cleaning<'_> {
         }
         Ok(Move {
             key: key.as_bytes().to_vec(),
-            to: target.map(|target| target.into_os_string().into_encoded_bytes()),
+            to: target.map(|target| Key::from(target).as_bytes().to_vec()),
             checked: spare.stamp(),
             keeper: keeper.as_bytes().to_vec(),
             passes_value,

@@ -59,7 +59,7 @@ fn a_malformed_plan_is_refused_with_its_line() {
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux takes such a name")]
 fn a_name_need_not_be_text() {
     let name = &quipdb::Key::from(&b"caf\xe9\n.png"[..]).to_path();
-    let f = Fixture::with(&[OsStr::new("a.png"), name]);
+    let f = Fixture::with(&[std::path::Path::new("a.png"), name]);
     assert_eq!(outcomes(&f.clean(&f.group("a.png", &[name]))), [Moved]);
     assert!(!f.path(name).exists());
     f.db.undo_clean().unwrap();

@@ -50,10 +50,11 @@ fn links_equal_files_and_edits_are_told_apart() {
     assert_eq!(library.name(&turned.keep.key), "d.jpg");
     assert_eq!((turned.copies[0].sameness, turned.spare_bytes), (Sameness::SameFile, 0));
     let json = serde_json::to_value(group).unwrap();
+    let key = |name| quipdb::Key::from(library.path(name));
     let digest =
         |name| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&fs::read(library.path(name)).unwrap()));
-    assert_eq!([&json["keep"], &json["digest"]], [&json!(library.path("a.jpg")), &json!(digest("a.jpg"))]);
-    let expected = json!({"key": library.path("d.jpg"), "match": "edited", "distance": group.versions[0].distance,
+    assert_eq!([&json["keep"], &json["digest"]], [&json!(key("a.jpg")), &json!(digest("a.jpg"))]);
+    let expected = json!({"key": key("d.jpg"), "match": "edited", "distance": group.versions[0].distance,
         "why": "it is turned", "transform": "rotate90", "width": 75, "height": 100, "bytes": bytes("d.jpg"),
         "digest": digest("d.jpg")});
     assert_eq!(json["versions"], json!([expected]));
