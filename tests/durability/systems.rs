@@ -105,5 +105,5 @@ fn the_built_in_features_give_the_same_bytes_on_every_system() {
         let descriptor = describer.describe(&drawn(number)).unwrap();
         schema().features().iter().for_each(|spec| crc.update(descriptor.get(spec.name()).unwrap()));
     }
-    assert_eq!(crc.finalize(), 0);
+    assert_eq!(crc.finalize(), 206_341_702);
 }

@@ -40,14 +40,14 @@ fn a_folder_needs_no_database_and_the_json_is_as_documented() {
     let [group]: [Value; 1] = ran.json(0).try_into().unwrap();
     let member = |name, kind, width: u32| {
         let digest = xxhash_rust::xxh3::xxh3_128(&fs::read(sandbox.path(name)).unwrap());
-        json!({"key": sandbox.path(name), "match": kind, "distance": 0.0, "transform": "none",
+        json!({"key": sandbox.key(name), "match": kind, "distance": 0.0, "transform": "none",
             "width": width, "height": width * 3 / 4, "bytes": bytes(name), "digest": format!("{digest:032x}")})
     };
     let copies = [member("p/b.png", "identical", 160), member("p/c.png", "same-file", 160)];
     let (mut version, near) = (member("p/small/d.jpg", "edited", 80), &group["versions"][0]["distance"]);
     (version["transform"], version["why"], version["distance"]) =
         (json!("mirror"), json!("it is mirrored"), near.clone());
-    let expected = json!({"keep": sandbox.path("p/a.png"), "digest": copies[0]["digest"],
+    let expected = json!({"keep": sandbox.key("p/a.png"), "digest": copies[0]["digest"],
         "why": "it has the most detail", "copies": copies, "versions": [version]});
     assert_eq!(group, expected);
     assert!((0.0..0.1).contains(&near.as_f64().unwrap()));
@@ -128,7 +128,7 @@ fn a_file_that_went_since_it_was_indexed_is_named_and_never_kept() {
     sandbox.one("add p");
     ["p/a.png", "p/c.png"].iter().for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
     let ran = sandbox.run("dups --json --quiet");
-    assert_eq!(ran.json(0)[0]["keep"], json!(sandbox.path("p/b.png")));
+    assert_eq!(ran.json(0)[0]["keep"], json!(sandbox.key("p/b.png")));
     assert_eq!(ran.err.lines().filter(|line| line.contains(".png is left out")).count(), 2, "{ran:?}");
 }
 
@@ -140,11 +140,12 @@ fn search_finds_the_copies_of_each_picture_in_a_folder() {
     let found = sandbox.one("search q --copies --in p");
     assert_eq!(
         (&found["query"], &found["key"]),
-        (&json!("q/known.jpg"), &json!(sandbox.path("p/stranger.png")))
+        (&json!("q/known.jpg"), &json!(sandbox.key("p/stranger.png")))
     );
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows takes no such name")]
 fn a_sheet_holds_its_thumbnails_and_file_names_stay_text() {
     let sandbox = copies();
     sandbox.save("p/\"><img src=x onerror=alert(1)>&amp;.png", &photo(1));
@@ -182,7 +183,7 @@ fn a_sheet_neither_replaces_a_picture_nor_opens_an_imported_key() {
     sandbox.assert_refused("dups --in p --html index.html", "not a contact sheet");
     sandbox.assert_refused("dups --in p --html absent/sheet.html", "folder is missing");
     sandbox.array("rows.npy", 1, 0);
-    sandbox.write("keys", sandbox.path("p/a.png").to_str().unwrap());
+    sandbox.write("keys", sandbox.key("p/a.png"));
     sandbox.one("import rows.npy --keys keys");
     sandbox.one("search --key p/a.png --html sheet.html");
     assert!(!fs::read_to_string(sandbox.path("sheet.html")).unwrap().contains("<img"));

@@ -103,15 +103,13 @@ fn merge_checks_every_source_first_and_keeps_values() {
 }
 
 fn flip_middle_byte(s: &Sandbox, folder: &str, prefix: &str) -> String {
-    let mut files = fs::read_dir(s.root.join(folder).components().collect::<std::path::PathBuf>())
-        .unwrap()
-        .map(Result::unwrap);
+    let mut files = fs::read_dir(s.root.join(folder)).unwrap().map(Result::unwrap);
     let path = files.find(|file| file.file_name().to_str().unwrap().starts_with(prefix)).unwrap().path();
     let mut bytes = fs::read(&path).unwrap();
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;
     fs::write(&path, bytes).unwrap();
-    path.to_str().unwrap().to_owned()
+    quipdb::Key::from(path).to_string()
 }
 
 #[test]
@@ -122,7 +120,8 @@ fn verify_finds_damage_and_salvage_saves_the_rest() {
     assert!(s.json("verify").is_empty());
     let file = flip_middle_byte(&s, "db/segments", "");
     assert_eq!(s.run("verify --json").json(1)[0]["file"], file);
-    s.assert_refused("export b.npy --keys keys", &file);
+    // Messages quote a path as the system spells it.
+    s.assert_refused("export b.npy --keys keys", &format!("{:?}", quipdb::Key::from(&*file).to_path()));
     let salvage = s.run("salvage new --json");
     let [saved, lost] = ["saved", "lost"].map(|count| salvage.json(1)[0][count].as_u64().unwrap());
     assert!(salvage.err.contains(&file) && saved > 800 && lost > 0 && saved + lost == 900, "{salvage:?}");
