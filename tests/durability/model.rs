@@ -249,6 +249,8 @@ fn live(seed: u64, background: bool) {
             _ => twin.edit(&db),
         }
     }
+    // Windows may keep a file for as long as a reader maps it.
+    drop((twin.follower, twin.held));
     db.close().unwrap();
     assert_eq!(fixture::stored(&folder), twin.pending);
     assert_sound(&folder);

@@ -46,6 +46,6 @@ pub fn die_of(signal: i32) {
 /// Makes a write past `ulimit -f` an error, as a full disk is, and not a core dump.
 pub fn survive_file_size_limit() -> io::Result<()> {
     #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
     Ok(())
 }
