@@ -39,9 +39,17 @@ fn a_writer_never_touches_the_database_that_took_its_folder_s_place() {
         commit_churn(&old, &mut Model::new(), rng, 50);
         let (calls, replaced) = (parking_lot::Mutex::new(0), std::sync::OnceLock::new());
         let replace = || {
-            fs::rename(&path, home.path().join("aside")).unwrap();
-            let (new, mut model) = (create(&path), Model::new());
+            let ready = home.path().join("ready");
+            let (new, mut model) = (create(&ready), Model::new());
             (0..3).for_each(|seed| commit_churn(&new, &mut model, &mut Rng::with_seed(seed), 5));
+            drop(new);
+            fs::rename(&path, home.path().join("aside")).unwrap();
+            // sled opens by path on a thread of its own, and may make its folder anew in this instant.
+            for attempt in 0.. {
+                let Err(cause) = fs::rename(&ready, &path) else { break };
+                assert_eq!(cause.kind(), std::io::ErrorKind::DirectoryNotEmpty);
+                fs::rename(&path, home.path().join(format!("stray-{attempt}"))).unwrap();
+            }
             (model, Image::of(path.join("segments")))
         };
         if chance == 0 {
