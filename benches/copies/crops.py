@@ -52,7 +52,7 @@ def measure(name: str, db: Database, crops: list[Crop], reverse: bool = False) -
     """With `reverse`, the crops are stored and their sources are the queries."""
     queries = [crop.source if reverse else crop.path for crop in crops]
     done = db.run("search", "--crop", "--threads", 1, "-vv", *queries)
-    spans = re.findall(r"copies.*close time\.busy=([\d.]+)(.?)s", done.stderr)
+    spans = re.findall(r" copies: \S+ close time\.busy=([\d.]+)(.?)s", done.stderr)
     times = [float(number) * {"": 1e3, "m": 1, "µ": 1e-3}[unit] for number, unit in spans]
     matches: dict[str, list[Json]] = defaultdict(list)
     for match in map(json.loads, done.stdout.splitlines()):
