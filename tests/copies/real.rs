@@ -8,7 +8,7 @@ use itertools::Itertools;
 use quipdb::{AddOptions, DuplicateOptions, Picture, Query};
 
 use crate::library::Library;
-use crate::pictures::{edits, jpeg};
+use crate::pictures::{edits, grainy, jpeg, scaled};
 
 fn shared(folder: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder).canonicalize().unwrap()
@@ -109,4 +109,20 @@ fn no_real_shot_is_refused_for_another() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn an_enlargement_with_grain_never_makes_its_source_spare() {
+    let library = Library::new();
+    for (seed, photo) in
+        (0..).zip(children(&shared("data/photos/flowers/dandelion")).iter().sorted().take(30))
+    {
+        fs::copy(photo, library.path(&format!("source-{seed}.jpg"))).unwrap();
+        let enlarged = scaled(&image::open(photo).unwrap().into_rgb8(), 1.5);
+        library.save(&format!("enlarged-{seed}.jpg"), &grainy(&enlarged, seed, 8.0));
+    }
+    library.add();
+    let spares = library.spares(DuplicateOptions::new());
+    assert!(spares.keys().all(|name| name.starts_with("enlarged")), "{spares:?}");
 }

@@ -54,6 +54,9 @@ const EXACT: f32 = 0.01;
 const GAINED_PER_LOST: (f32, f32) = (1.15, 1.45);
 /// A fit with less strain than this may yet be the right way round, so the other does not win by default.
 const NEARLY: f32 = 2.0;
+/// A larger picture with less strain than this may be an enlargement with grain or sharpening. The smaller
+/// then follows it only with less than this misfit for each unit of its step, which counts as this at least.
+const RETOUCHED: (f32, f32, f32) = (4.0, 0.03, 3.0);
 /// A fit with less strain than this leaves no room for detail of its own.
 const AMPLY: f32 = 0.4;
 
@@ -229,8 +232,10 @@ pub(super) fn direction(fits: &[Fit; 2]) -> Descent {
     let is_made_from_the_other = |target: usize| {
         let (own, other) = (&fits[target], &fits[1 - target]);
         let is_reduced = own.target.pixels() < other.target.pixels() && own.target.steps.is_some();
-        let may_be_the_source = !own.is_quantised_from_it
-            && (is_reduced || !own.is_resized && own.coarseness() > other.coarseness());
+        let is_close = own.residual.misfit < RETOUCHED.1 * own.residual.step.max(RETOUCHED.2);
+        let may_be_the_source = is_reduced && other.strain < RETOUCHED.0 && !is_close
+            || !own.is_quantised_from_it
+                && (is_reduced || !own.is_resized && own.coarseness() > other.coarseness());
         own.holds()
             && !may_be_the_source
             && if other.strain < NEARLY { own.follows(other) } else { own.follows_alone(other) }

@@ -77,13 +77,13 @@ fn compare(both: [&Samples; 2]) -> Descent {
         Descent::From(source) => more(1 - source).unwrap_or(descent),
         Descent::Equal | Descent::Unclear => match [more(0), more(1)] {
             [Some(_), Some(_)] => Descent::Neither,
-            // Colour that is lost cannot be made again, whereas depth can be made up.
+            // Colour that is lost cannot be made again, whereas depth can be made up, as can grain on an enlargement.
             [Some(Descent::Richer(richer, what)), None] | [None, Some(Descent::Richer(richer, what))]
-                if descent == Descent::Equal || what == FINER =>
+                if descent == Descent::Equal || what == FINER && first.size() == second.size() =>
             {
                 Descent::From(richer)
             }
-            [first, second] => first.or(second).unwrap_or(descent),
+            [own, other] => own.or(other).unwrap_or(descent),
         },
         Descent::Richer(..) | Descent::Neither => descent,
     }
