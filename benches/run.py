@@ -15,6 +15,7 @@ from typing import Any
 import headline
 import plots
 import scale
+import stores
 import tables
 from common import MILLION, ROOT, output, programs, quipdb, rust_bench, write_set
 
@@ -42,10 +43,26 @@ def on_million(name: str, folder: Path, *arguments: object) -> str:
     return script(name, folder / "db", *arguments)
 
 
-def python(folder: Path) -> list[dict[str, Any]]:
-    """Builds the package into the current environment first."""
+def install() -> None:
+    """Builds the package into the current environment."""
     build = ["-m", "maturin", "develop", "--release", "--manifest-path", "tools/python/Cargo.toml"]
     output([sys.executable, *build], env=os.environ | {"VIRTUAL_ENV": sys.prefix})
+
+
+def peers(folder: Path) -> dict[str, Any]:
+    """The same ingest in quipdb and other stores."""
+    install()
+    return stores.measure(folder)
+
+
+def squeezed(table: str) -> str:
+    """A table without the spaces that line it up on a terminal."""
+    return re.sub(" +", " ", table).strip()
+
+
+def python(folder: Path) -> list[dict[str, Any]]:
+    """The package beside the library."""
+    install()
     return [json.loads(line) for line in on_million("python.py", folder, "--turns", 1).splitlines()]
 
 
@@ -66,7 +83,9 @@ SECTIONS: dict[str, tuple[Callable[[Path], Any], Callable[[Any], str]]] = {
     "scale": (scale.measure_all, tables.scale),
     "ingest": (lambda _: script("ingest.py", "--runs", 3), tables.verbatim),
     "copies": (copies, tables.copies),
-    "soak": (lambda _: output([programs()["soak"]]), lambda table: re.sub(" +", " ", table).strip()),
+    "growth": (lambda _: output([programs()["growth"]]), squeezed),
+    "soak": (lambda _: output([programs()["soak"]]), squeezed),
+    "stores": (peers, stores.table),
     "server": (lambda folder: json.loads(on_million("server.py", folder)), tables.server),
     "python": (python, tables.python),
 }

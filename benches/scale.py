@@ -13,6 +13,7 @@ from common import MILLION, programs, quipdb, rust_bench, seconds, write_set
 # Linux counts every private writable mapping against this, and no read-only mapped file.
 HEAP_BYTES = 1 << 30
 COLD_QUERIES = 5
+COMMITS = 21
 SIZES = (1000, 100_000, MILLION, 10 * MILLION)
 
 
@@ -53,7 +54,10 @@ def measure(folder: Path, rows: int) -> dict[str, float]:
     times |= {f"{line['query']} (library)": line["seconds"] for line in library}
     times |= {"list": timed("list", "--json"), "verify": timed("verify")}
     times["cold search"] = statistics.median(cold() for _ in range(COLD_QUERIES))
-    return times | {"remove one": timed("remove", 7), "remove a hundredth": timed("remove", "--prefix", 21)}
+    write_set(folder / "one.npy", 1)
+    times["remove one"] = statistics.median(timed("remove", next(keys)) for _ in range(COMMITS))
+    times["import one"] = statistics.median(timed("import", folder / "one.npy") for _ in range(COMMITS))
+    return times
 
 
 def measure_all(folder: Path) -> dict[int, dict[str, float]]:

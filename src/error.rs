@@ -50,11 +50,14 @@ pub enum Error {
     /// The path holds something else, which is left untouched.
     #[error("{0:?} is not a quipdb database and is not an empty folder")]
     NotADatabase(PathBuf),
-    /// Another writer has the database open. Try again later, or open a snapshot.
+    /// The time-out ran out while other writers had the turn. Try again, or allow more time.
     #[error(
-        "another process is writing to {0:?}; wait for it or stop it, since a lock never outlives its process"
+        "another process is writing to {0:?}, and the time-out ran out; wait longer or stop it, since a lock never outlives its process"
     )]
     Locked(PathBuf),
+    /// What a transaction read under this key has changed since, so it was rolled back. Run it again.
+    #[error("the transaction was rolled back, since another commit has changed {0}; run it again")]
+    Conflict(String),
     /// A later release wrote this database.
     #[error("{path:?} has format {found} but this release reads format {supported}; upgrade quipdb")]
     NewerFormat {

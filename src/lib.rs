@@ -18,7 +18,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`Database`] writes, and [`Snapshot`] reads from any process. [`Query`] lists what can be asked.
+//! [`Database`] writes and [`Snapshot`] reads, each from any number of processes. [`Query`] lists what can be asked.
 //!
 //! | Cargo feature | Adds |
 //! |---|---|
@@ -76,7 +76,7 @@ pub use copies::DuplicateOptions;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub use database::testing;
-pub use database::{Database, Options, Snapshot, salvage, verify};
+pub use database::{Database, Options, Snapshot, Transaction, salvage, verify};
 #[cfg(feature = "pictures")]
 pub use describe::{Canvas, Describer, Feature, Picture};
 pub use error::{Error, Result};

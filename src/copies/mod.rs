@@ -29,6 +29,6 @@ pub(crate) use files::Loader;
 pub(crate) use groups::duplicates;
 pub use groups::{Duplicate, DuplicateOptions, Group};
 pub(crate) use query::search;
-pub(crate) use upload::Upload;
+pub(crate) use upload::{Guessed, Unsettled, Upload};
 
 pub use crate::model::Sameness;

@@ -91,9 +91,7 @@ impl Subject {
         Ok(Subject {
             descriptor: descriptor.clone(),
             size: (record.width, record.height),
-            digest: pixels
-                .as_ref()
-                .map_or(record.file.map(|file| file.digest), |pixels| pixels.1.summary.digest),
+            digest: pixels.as_ref().map_or(record.content_digest(), |pixels| pixels.1.summary.digest),
             pixels,
             transforms,
             is_document: OnceCell::new(),
@@ -182,7 +180,7 @@ impl Subject {
     }
 
     pub fn candidate(entry: Entry, guesses: Vec<Guess>) -> Candidate {
-        Candidate { digest: entry.record.file.map(|file| file.digest), entry, guesses }
+        Candidate { digest: entry.record.content_digest(), entry, guesses }
     }
 
     /// Puts those with the subject's bytes first, and then the nearest.
@@ -245,11 +243,10 @@ impl Subject {
             let describer = collection.source.describer;
             let windows = TRIMS.iter().flat_map(|&kept| [1.0 / kept, kept]).map(zoomed);
             let sketches = iproduct!(&self.pixels, windows).filter_map(|((_, decoded), window)| {
-                let canvas = decoded.thumbnail.whole.canvas.resized(window, describer.side());
-                Some((
-                    Pose::onto(window).reversed(),
-                    collection.sketch_of(&describer.describe_canvas(&canvas)).ok()?,
-                ))
+                let canvases =
+                    describer.canvases(|side| Ok(decoded.thumbnail.whole.canvas.resized(window, side)));
+                let descriptor = describer.describe_canvases(&canvases.ok()?);
+                Some((Pose::onto(window).reversed(), collection.sketch_of(&descriptor).ok()?))
             });
             sketches.collect()
         })

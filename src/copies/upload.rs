@@ -14,6 +14,9 @@ use crate::search::Source;
 /// The side at which two photos are searched for other captions and for things that have moved.
 const CLOSE_SIDE: u32 = 1024;
 
+/// A stored picture, and how an upload may lie on it.
+pub(crate) type Guessed = (Entry, Vec<Guess>);
+
 pub(crate) struct Upload {
     subject: Subject,
     /// The entries that have proved to be other pictures.
@@ -26,6 +29,10 @@ pub(crate) struct Unsettled(Vec<Candidate>);
 impl Unsettled {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn first_key(self) -> Option<Key> {
+        self.0.into_iter().next().map(|candidate| candidate.entry.record.key)
     }
 }
 
@@ -43,7 +50,7 @@ impl Upload {
     }
 
     /// The candidates among the stored pictures. It reads no picture.
-    pub fn stored(&self, source: Source) -> Result<Vec<(Entry, Vec<Guess>)>> {
+    pub fn stored(&self, source: Source) -> Result<Vec<Guessed>> {
         let guesses = self.subject.stored_guesses(&Collection::new(source, &[])?, Breadth::Edits)?;
         guesses.into_iter().map(|(row, guesses)| Ok((source.view.stored(row)?.entry()?, guesses))).collect()
     }
@@ -52,9 +59,8 @@ impl Upload {
     pub fn unsettled<'e>(
         &self,
         source: Source,
-        stored: impl Iterator<Item = &'e (Entry, Vec<Guess>)>,
+        stored: impl Iterator<Item = &'e Guessed>,
         pending: impl Iterator<Item = &'e Entry>,
-        digest: impl Fn(&Key) -> Option<[u8; 16]>,
     ) -> Result<Unsettled> {
         let mut candidates = self.subject.guesses(&Collection::new(source, &[])?, pending)?;
         candidates.extend(stored.map(|(entry, guesses)| Subject::candidate(entry.clone(), guesses.clone())));
@@ -63,9 +69,6 @@ impl Upload {
             position.is_ok_and(|position| self.cleared[position] == *entry)
         };
         candidates.retain(|candidate| !is_cleared(&candidate.entry));
-        for candidate in &mut candidates {
-            candidate.digest = candidate.digest.or_else(|| digest(&candidate.entry.record.key));
-        }
         self.subject.sort(&mut candidates);
         Ok(Unsettled(candidates))
     }

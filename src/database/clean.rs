@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::{Database, Draft};
@@ -23,12 +23,10 @@ use crate::copies::distinct::{Distinct, Pair, pair};
 use crate::error::Result;
 use crate::model::{Entry, Key, Record};
 use crate::model::{Phase, proceed};
+use crate::store::Duty;
 
 /// The files that share one sync of the log and one commit.
 const BATCH_FILES: usize = 256;
-
-/// The writer's lock keeps other processes from the log, and this keeps other threads.
-static CLEANING: Mutex<()> = Mutex::new(());
 
 impl Database {
     /// Moves a plan's copies to the trash or under a folder, removes their records, and remembers the
@@ -38,13 +36,14 @@ impl Database {
     /// fails a check stays, and the report says why. Nothing is deleted or overwritten.
     ///
     /// It commits as it goes, other threads' changes too, and is safe to kill. The next call carries
-    /// on a run that did not end, and [`Database::undo_clean`] reverses both parts.
+    /// on a run that did not end, and [`Database::undo_clean`] reverses both parts. It waits for another
+    /// that is running as for a turn.
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the folder is indexed. [`Error::Interrupted`](crate::Error::Interrupted),
     /// [`Error::Damaged`](crate::Error::Damaged), and [`Error::Io`](crate::Error::Io) if the database's folder cannot be written.
     pub fn clean(&self, plan: &CleanPlan, options: &CleanOptions) -> Result<CleanReport> {
-        let _alone = CLEANING.lock();
+        let _alone = self.shared.disk.lock(Duty::Clean, Instant::now(), &|| options.callbacks.proceed())?;
         let folder = options.to.as_ref().map(|to| check_destination(to, &self.snapshot().view, self.path()));
         let destination = Destination::new(folder.transpose()?);
         let mut distinct = Distinct::read(self.path())?;
@@ -97,7 +96,7 @@ impl Database {
     /// # Errors
     /// As [`Database::undo_clean`], and [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn undo_clean_until(&self, stop: impl Fn() -> bool) -> Result<CleanReport> {
-        let _alone = CLEANING.lock();
+        let _alone = self.shared.disk.lock(Duty::Clean, Instant::now(), &|| proceed(&stop))?;
         self.open_log()?.finish()?;
         let mut runs = read_runs(self.path())?;
         let Some(Run { moves, pairs }) = runs.pop() else { return Ok(CleanReport::default()) };
@@ -113,7 +112,8 @@ impl Database {
             for (step, verdict) in batch.iter().zip(restorer.put_back(batch)) {
                 files.push(match verdict {
                     Ok(()) => {
-                        self.edit(|draft| restore_record(draft, step))?;
+                        let own = step.clone();
+                        self.edit(move |draft: &mut Draft| restore_record(draft, &own))?;
                         CleanedFile::new(step.key(), CleanOutcome::Restored, step.checked.bytes)
                     }
                     Err(why) => {
@@ -148,10 +148,10 @@ impl Database {
             let is_stranded = File::open(Key::from(step.keeper.as_slice()).to_path()).is_err();
             *moved = !(is_stranded && restorer.put_back(std::slice::from_ref(step)) == [Ok(())]);
         }
-        self.edit(|draft| {
-            let mut made = log.pending.iter().zip(&moved).filter(|(_, moved)| **moved);
-            made.try_for_each(|(step, _)| remove_record(draft, step))
-        })?;
+        let made = log.pending.iter().zip(&moved).filter(|(_, moved)| **moved).map(|(step, _)| step.clone());
+        for step in made {
+            self.edit(move |draft: &mut Draft| remove_record(draft, &step))?;
+        }
         self.commit()?;
         log.append(Frame::Outcome(moved.clone()))?;
         Ok(moved)
@@ -180,7 +180,7 @@ impl Cleaning<'_> {
         let Cleaning { database, plan, checker, .. } = &*self;
         // Read here, as whoever holds the draft may be waiting for the pool's threads.
         let entries: Vec<_> =
-            database.edit(|draft| copies.iter().map(|(_, copy)| draft.get(copy.key.as_bytes())).collect())?;
+            database.peek(|draft| copies.iter().map(|(_, copy)| draft.get(copy.key.as_bytes())).collect())?;
         let check = |(&(group, copy), entry): (&(usize, &PlannedFile), Option<Entry>)| {
             advance()?;
             Ok(match entry.filter(|entry| entry.record.file.is_some()) {
@@ -200,7 +200,7 @@ impl Cleaning<'_> {
                 files.push(CleanedFile::new(key, CleanOutcome::Gone, 0));
                 continue;
             };
-            let kept = self.database.edit(|draft| draft.get(keeper.as_bytes()))?.map(|entry| entry.record);
+            let kept = self.database.peek(|draft| draft.get(keeper.as_bytes()))?.map(|entry| entry.record);
             match checked.and_then(|(spare, entry)| Ok((self.prepare(&spare, entry, keeper, kept)?, spare))) {
                 Ok((step, spare)) => {
                     let file = CleanedFile::new(key, CleanOutcome::WouldMove, step.checked.bytes);
@@ -228,7 +228,7 @@ impl Cleaning<'_> {
 
     /// The move of a spare file, unless its value would be lost or it has nowhere to go.
     fn prepare(&mut self, spare: &Spare, entry: Entry, keeper: &Key, kept: Option<Record>) -> Verdict<Move> {
-        let Entry { record: Record { key, width, height, value, file }, descriptor } = entry;
+        let Entry { record: Record { key, width, height, value, file, .. }, descriptor } = entry;
         let target = self.destination.target(&key.to_path())?;
         let mut passes_value = false;
         if let Some(value) = &value {

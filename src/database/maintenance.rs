@@ -1,42 +1,56 @@
-//! When maintenance is due, and the thread that runs it.
+//! Running the maintenance that is due: on the caller's thread, or on one of its own.
 
 use std::collections::HashMap;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::Options;
+use super::audit::{AUDIT_BYTES, audit};
 use super::jobs::Work;
-use super::merge::mergeable;
+use super::policy::{self, Task};
 use super::shared::Shared;
-use super::{Options, Snapshot};
 use crate::error::{Error, Result};
-use crate::{model, tree};
+use crate::model;
+use crate::store::Duty;
+use crate::tree::{self, Job};
 
-/// The share of rows on no line at which they are inserted.
-const INSERT_SHARE: f64 = 0.02;
-/// Rows added since a re-clustering lie outside their lines' order and cost a search several times more.
-const GROWTH_SHARE: f64 = 0.06;
-const REMOVED_SHARE: f64 = 0.15;
-const WIDENING: f32 = 1.25;
 /// How long the background leaves a failed task alone. The wait doubles with each failure in a
 /// row, since every attempt on a nearly full disk takes the space that commits need.
 const FIRST_RETRY: Duration = Duration::from_secs(60);
 const LONGEST_RETRY: Duration = Duration::from_secs(4 * 3600);
 /// How often a caller that waits for its turn looks whether it should stop.
 const POLL: Duration = Duration::from_millis(10);
+/// How often the background looks whether another writer is still at work.
+const TAKEOVER_POLL: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Task {
-    /// Check the lines that an earlier writer left, since readers that find damage cannot say so.
-    Audit,
-    Merge,
-    Insert,
-    Recluster,
+type Proceed<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
+/// When something last failed, and how long to leave it alone.
+#[derive(Clone, Copy, Debug)]
+struct Rest(Instant, Duration);
+
+impl Rest {
+    fn after(last: Option<Rest>) -> Rest {
+        Rest(Instant::now(), last.map_or(FIRST_RETRY, |Rest(_, wait)| LONGEST_RETRY.min(wait * 2)))
+    }
+
+    fn is_over(self) -> bool {
+        self.0.elapsed() > self.1
+    }
+}
+
+/// What this writer knows of sled.
+#[derive(Debug, Default)]
+struct SledHealth {
+    /// The numbers of the folders that the audit found damaged.
+    damaged: Vec<u64>,
+    rest: Option<Rest>,
 }
 
 #[derive(Debug, Default)]
@@ -44,132 +58,146 @@ struct Background {
     thread: Option<JoinHandle<()>>,
     running: bool,
     pauses: usize,
-    /// For each task whose last run failed, when that was and how long to wait.
-    failed: HashMap<Task, (Instant, Duration)>,
+    /// The tasks whose last attempt failed.
+    failed: HashMap<Task, Rest>,
 }
 
 #[derive(Debug)]
 pub(super) struct Maintenance {
     shared: Arc<Shared>,
     enabled: bool,
-    least_rows: f64,
+    least_rows: u32,
     audited: AtomicBool,
-    sled_damaged: AtomicBool,
+    sled: Mutex<SledHealth>,
     /// Set while the running job should give up.
     stopping: AtomicBool,
-    /// Held by the one job that runs.
-    turn: Mutex<()>,
+    /// Held by the one of this writer's threads that is at work.
+    working: Mutex<()>,
     background: Mutex<Background>,
 }
 
 impl Maintenance {
     pub fn new(shared: Arc<Shared>, options: &Options) -> Arc<Maintenance> {
         Arc::new(Maintenance {
-            audited: AtomicBool::new(shared.snapshot().checkpoint.is_none()),
+            audited: AtomicBool::new(shared.known().checkpoints.is_empty()),
             shared,
             enabled: options.background,
-            least_rows: options.least_rows.into(),
-            sled_damaged: AtomicBool::new(false),
+            least_rows: options.least_rows,
+            sled: Mutex::default(),
             stopping: AtomicBool::new(false),
-            turn: Mutex::new(()),
+            working: Mutex::new(()),
             background: Mutex::default(),
         })
     }
 
-    /// What is due, the most useful first. The later ones matter only while an earlier one fails.
-    fn due(&self) -> impl Iterator<Item = Task> + use<> {
-        let Snapshot { view, checkpoint, .. } = self.shared.snapshot();
-        let (rows, removed) = (f64::from(view.rows()), view.removed.len() as f64);
-        let over = |count: f64, share: f64| count >= self.least_rows.max(share * rows);
-        let (audit, recluster, insert) = match checkpoint.filter(|checkpoint| checkpoint.is_sound()) {
-            None => (false, view.manifest.tree.is_some() || over(rows, 0.0), false),
-            Some(checkpoint) => {
-                let (now, clustered) = (checkpoint.now(), checkpoint.clustered());
-                let (grown, waiting) = (rows - f64::from(clustered.rows), rows - f64::from(now.rows));
-                let outdated = (over(grown, GROWTH_SHARE) && grown >= 2.0 * self.least_rows)
-                    || over(removed, REMOVED_SHARE)
-                    || now.width > WIDENING * clustered.width + 1.0;
-                let insert = over(waiting, INSERT_SHARE) || self.sled_damaged.load(Ordering::Relaxed);
-                (!self.audited.load(Ordering::Relaxed), outdated, insert)
-            }
+    fn due(&self) -> Vec<Task> {
+        let (snapshot, sled) = (self.shared.known(), self.sled.lock());
+        let needs_refill = |run: usize| {
+            let closed = snapshot.view.manifest.runs[run].closed_sled();
+            closed.is_none_or(|(number, _)| sled.damaged.contains(&number))
+                && sled.rest.is_none_or(Rest::is_over)
+                && tree::can_run_sled()
         };
-        let merge = mergeable(&view, 0, u64::MAX).is_some();
-        [(Task::Audit, audit), (Task::Recluster, recluster), (Task::Insert, insert), (Task::Merge, merge)]
-            .into_iter()
-            .filter_map(|(task, due)| due.then_some(task))
+        let audit = (!self.audited.load(Ordering::Relaxed)).then_some(Task::Audit);
+        audit.into_iter().chain(policy::due(&snapshot, self.least_rows, needs_refill)).collect()
     }
 
-    /// Runs the task that `choose` picks once no other is running. Returns whether there was one.
-    pub fn run(
-        &self,
-        choose: impl FnOnce() -> Option<Task>,
-        parallel: bool,
-        proceed: &(dyn Fn() -> Result<()> + Sync),
-    ) -> Result<bool> {
-        let _turn = loop {
-            match self.turn.try_lock_for(POLL) {
-                Some(turn) => break turn,
+    fn wait_for_own_job(&self, proceed: Proceed) -> Result<MutexGuard<'_, ()>> {
+        loop {
+            match self.working.try_lock_for(POLL) {
+                Some(working) => return Ok(working),
                 None => proceed()?,
-            }
-        };
-        let Some(task) = choose() else { return Ok(false) };
-        let work = || Work::start(&self.shared, parallel, proceed);
-        let outcome = match task {
-            Task::Audit => self.audit(),
-            Task::Merge => work().and_then(Work::merge),
-            Task::Insert => work().and_then(Work::insert),
-            Task::Recluster => work().and_then(Work::recluster),
-        };
-        // In a folder that has been replaced, whatever went wrong is no sign of damage.
-        let outcome = outcome.map_err(|cause| self.shared.disk.lost_lock().unwrap_or(cause));
-        self.note(task, &outcome);
-        // The job had its own input mapped until now.
-        self.shared.disk.retry_removals();
-        outcome.map(|()| true)
-    }
-
-    fn note(&self, task: Task, outcome: &Result<()>) {
-        let failed = &mut self.background.lock().failed;
-        match outcome {
-            Ok(()) => {
-                failed.remove(&task);
-                if matches!(task, Task::Insert | Task::Recluster) {
-                    self.sled_damaged.store(false, Ordering::Relaxed);
-                }
-                self.audited.fetch_or(matches!(task, Task::Audit | Task::Recluster), Ordering::Relaxed);
-            }
-            Err(Error::Interrupted) => {}
-            Err(_) => {
-                let wait = failed.get(&task).map_or(FIRST_RETRY, |(_, wait)| LONGEST_RETRY.min(*wait * 2));
-                failed.insert(task, (Instant::now(), wait));
             }
         }
     }
 
-    fn audit(&self) -> Result<()> {
-        let Snapshot { folder, checkpoint: Some(checkpoint), .. } = self.shared.snapshot() else {
-            return Ok(());
+    /// Runs a task, due or not, once no other writer is running one.
+    pub fn force(&self, task: Task, parallel: bool, proceed: Proceed) -> Result<()> {
+        let _working = self.wait_for_own_job(proceed)?;
+        let _duty = self.shared.disk.lock(Duty::Maintain, Instant::now(), proceed)?;
+        self.run(task, parallel, proceed)
+    }
+
+    /// Runs the task that `choose` picks, and gives it with its outcome. There is none while another
+    /// writer is at work.
+    fn run_next(
+        &self,
+        choose: impl Fn() -> Option<Task>,
+        parallel: bool,
+        proceed: Proceed,
+    ) -> Result<Option<(Task, Result<()>)>> {
+        let _working = self.wait_for_own_job(proceed)?;
+        self.shared.latest()?;
+        let _duty = match choose() {
+            None => return Ok(None),
+            Some(Task::Audit) => return Ok(Some((Task::Audit, self.run(Task::Audit, parallel, proceed)))),
+            Some(_) => match self.shared.disk.try_lock(Duty::Maintain)? {
+                None => return Ok(None),
+                duty => duty,
+            },
         };
-        self.sled_damaged.store(tree::check_files(&folder, &checkpoint).is_err(), Ordering::Relaxed);
-        checkpoint.file().check_all().or_else(|error| checkpoint.mark_corrupt(error))
+        // Until now, another writer could change the runs.
+        self.shared.latest()?;
+        Ok(choose().map(|task| (task, self.run(task, parallel, proceed))))
+    }
+
+    fn run(&self, task: Task, parallel: bool, proceed: Proceed) -> Result<()> {
+        let (disk, sled_failed) = (&self.shared.disk, AtomicBool::new(false));
+        let work = || Work::start(&self.shared, Job { disk, parallel, proceed, sled_failed: &sled_failed });
+        let attempt = || match task {
+            // Someone is waiting for a job that uses every core.
+            Task::Audit => self.audit(if parallel { AUDIT_BYTES } else { usize::MAX }, proceed),
+            Task::Recluster(run) => work()?.recluster(run),
+            Task::Insert => work()?.insert(),
+            Task::Export(run) => work()?.export(run),
+            Task::Refill(run) => work()?.refill(run),
+            Task::Merge => work()?.merge(),
+        };
+        // A job changes nothing until it publishes, so one that panics has merely failed.
+        let panicked = |_| Err(Error::at(disk.folder.path())(io::Error::other("the job panicked")));
+        let outcome = panic::catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(panicked);
+        // In a folder that has been replaced, whatever went wrong is no sign of damage.
+        let outcome = outcome.map_err(|cause| disk.lost_lock().unwrap_or(cause));
+        if sled_failed.into_inner() {
+            let rest = &mut self.sled.lock().rest;
+            *rest = Some(Rest::after(*rest));
+        }
+        // The job had its own input mapped until now.
+        disk.retire(std::iter::empty());
+        let failed = &mut self.background.lock().failed;
+        match outcome {
+            Ok(()) => _ = failed.remove(&task),
+            Err(Error::Interrupted | Error::Locked(_)) => {}
+            Err(_) => _ = failed.insert(task, Rest::after(failed.get(&task).copied())),
+        }
+        outcome
+    }
+
+    fn audit(&self, budget: usize, proceed: Proceed) -> Result<()> {
+        let damaged = audit(&self.shared.known(), budget, proceed)?;
+        self.sled.lock().damaged = damaged;
+        self.audited.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Runs whatever is due, and returns the first failure once the other tasks are done. It takes
     /// over from the background, whose one thread would keep the caller waiting longer.
-    pub fn settle(self: &Arc<Self>, proceed: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+    pub fn settle(self: &Arc<Self>, proceed: Proceed) -> Result<()> {
         let (_paused, mut failed, mut outcome) = (self.pause(), Vec::new(), Ok(()));
+        // Other writers could keep it busy for ever, so it ends with the first job to cover what is here now.
+        let own_commit = self.shared.latest()?.commit();
+        let mut is_covered = false;
         loop {
-            let mut task = None;
-            let choose = || {
-                task = self.due().find(|task| !failed.contains(task));
-                task
-            };
-            match self.run(choose, true, proceed) {
-                Ok(true) => {}
-                Ok(false) => return outcome,
-                Err(Error::Interrupted) => return Err(Error::Interrupted),
-                Err(cause) => {
-                    failed.extend(task);
+            let is_wanted = |task: &Task| !(failed.contains(task) || is_covered && task.takes_the_tail());
+            match self.run_next(|| self.due().into_iter().find(is_wanted), true, proceed)? {
+                None => return outcome,
+                Some((task, Ok(()))) => {
+                    let is_overtaken = self.shared.known().commit() > own_commit;
+                    is_covered |= is_overtaken && task.takes_the_tail();
+                }
+                Some((_, Err(Error::Interrupted))) => return Err(Error::Interrupted),
+                Some((task, Err(cause))) => {
+                    failed.push(task);
                     outcome = outcome.and(Err(cause));
                 }
             }
@@ -180,10 +208,9 @@ impl Maintenance {
     pub fn wake(self: &Arc<Self>) {
         let mut background = self.background.lock();
         if !background.running && self.wanted(&background).is_some() {
-            // The last thread is on its way out, and holds the writer's lock until it has gone.
             drop(background.thread.take().map(JoinHandle::join));
             let maintenance = self.clone();
-            let thread = std::thread::Builder::new().name("quipdb-maintenance".to_owned());
+            let thread = thread::Builder::new().name("quipdb-maintenance".to_owned());
             background.thread = thread
                 .spawn(move || maintenance.work())
                 .inspect_err(|cause| tracing::warn!("no maintenance thread: {cause}"))
@@ -194,32 +221,26 @@ impl Maintenance {
 
     /// What the background should do next.
     fn wanted(&self, background: &Background) -> Option<Task> {
-        let rested = |task: &Task| background.failed.get(task).is_none_or(|(at, wait)| at.elapsed() > *wait);
+        let rested = |task: &Task| background.failed.get(task).is_none_or(|rest| rest.is_over());
         let free = self.enabled && background.pauses == 0 && self.shared.disk.check().is_ok();
-        free.then(|| self.due().find(rested))?
+        free.then(|| self.due().into_iter().find(rested))?
     }
 
     fn work(self: Arc<Self>) {
         let proceed = || model::proceed(|| self.stopping.load(Ordering::Relaxed));
         loop {
-            let mut task = None;
-            let choose = || {
-                task = self.wanted(&self.background.lock());
-                task
-            };
-            // A job changes nothing until it publishes, so one that panics has merely failed.
-            let caught = panic::catch_unwind(AssertUnwindSafe(|| self.run(choose, false, &proceed)));
-            let outcome = caught.unwrap_or_else(|_| {
-                let failure =
-                    Err(Error::at(self.shared.disk.folder.path())(io::Error::other("the job panicked")));
-                task.inspect(|&task| self.note(task, &failure));
-                failure.map(|()| true)
-            });
-            if let Some(cause) = outcome.err().filter(|cause| !matches!(cause, Error::Interrupted)) {
-                tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
+            let next = self.run_next(|| self.wanted(&self.background.lock()), false, &proceed);
+            let is_stuck = next.as_ref().is_err_and(|cause| !matches!(cause, Error::Interrupted));
+            match next.and_then(|ran| ran.map(|(_, outcome)| outcome).transpose()) {
+                // If the writer that is at work leaves or dies, this one takes over.
+                Ok(None) | Err(Error::Locked(_)) => thread::park_timeout(TAKEOVER_POLL),
+                Ok(Some(())) | Err(Error::Interrupted) => {}
+                Err(cause) => {
+                    tracing::warn!("maintenance failed, so searches may be slower for now: {cause}")
+                }
             }
             let mut background = self.background.lock();
-            if self.wanted(&background).is_none() {
+            if is_stuck || self.wanted(&background).is_none() {
                 background.running = false;
                 return;
             }
@@ -242,7 +263,7 @@ impl Maintenance {
             self.stopping.store(true, Ordering::Relaxed);
             background.thread.take()
         };
-        if let Some(Err(_)) = thread.map(JoinHandle::join) {
+        if let Some(Err(_)) = thread.inspect(|thread| thread.thread().unpark()).map(JoinHandle::join) {
             tracing::error!("the maintenance thread panicked");
         }
     }

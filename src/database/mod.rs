@@ -1,20 +1,27 @@
 //! The writer, its readers, and the jobs that keep a database fast and sound.
 
+mod audit;
 #[cfg(feature = "copies")]
 mod clean;
 #[cfg(feature = "copies")]
 mod copies;
 mod draft;
+mod edits;
 mod jobs;
 mod maintenance;
-mod merge;
 mod options;
+mod pending;
 #[cfg(feature = "pictures")]
 mod pictures;
+mod policy;
 mod shared;
 mod snapshot;
 mod stats;
+mod transaction;
 mod transfer;
+mod turn;
+#[cfg(feature = "copies")]
+mod upload;
 mod verify;
 mod writer;
 
@@ -22,9 +29,14 @@ pub(crate) use draft::Draft;
 pub use options::Options;
 pub use snapshot::Snapshot;
 pub use stats::{LineStats, NodeStats, Stats};
+pub use transaction::Transaction;
 pub use transfer::{Salvage, check_fills, salvage};
 pub use verify::{Fault, verify};
-pub use writer::Database;
+pub use writer::{Database, commit_or_withdraw, latest};
 
 #[cfg(feature = "testing")]
 pub mod testing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/operations.md")]
+struct OperationsPage;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Database;
 #[cfg(feature = "copies")]
@@ -20,6 +21,7 @@ pub struct Options {
     pub(super) schema: Option<Schema>,
     pub(super) create: bool,
     pub(super) background: bool,
+    pub(super) timeout: Duration,
     #[cfg(feature = "pictures")]
     pub(super) features: Vec<Arc<dyn Feature>>,
     #[cfg(feature = "copies")]
@@ -36,6 +38,7 @@ impl Default for Options {
             schema: None,
             create: true,
             background: true,
+            timeout: Duration::from_secs(30),
             #[cfg(feature = "pictures")]
             features: Vec::new(),
             #[cfg(feature = "copies")]
@@ -68,6 +71,12 @@ impl Options {
         Options { background, ..self }
     }
 
+    /// How long a call waits for other writers before it gives [`Error::Locked`](crate::Error::Locked).
+    /// The default is 30 seconds.
+    pub fn timeout(self, timeout: Duration) -> Options {
+        Options { timeout, ..self }
+    }
+
     /// Opens the database for writing.
     ///
     /// # Errors
@@ -79,11 +88,12 @@ impl Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Options { schema, create, background, .. } = self;
+        let Options { schema, create, background, timeout, .. } = self;
         f.debug_struct("Options")
             .field("schema", schema)
             .field("create", create)
             .field("background", background)
+            .field("timeout", timeout)
             .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Database, Options, Snapshot};
+use super::{Database, Options, Snapshot, Transaction};
 use crate::describe::{Describer, Feature, Picture};
 use crate::error::Result;
 use crate::model::Key;
@@ -27,6 +27,16 @@ impl Database {
     /// As [`Describer::entry`] and [`Database::insert`].
     pub fn insert_picture(&self, key: impl Into<Key>, picture: &Picture) -> Result<()> {
         self.insert(self.describer.entry(key, picture)?)
+    }
+}
+
+impl Transaction {
+    /// Describes a picture and inserts it.
+    ///
+    /// # Errors
+    /// As [`Database::insert_picture`].
+    pub fn insert_picture(&mut self, key: impl Into<Key>, picture: &Picture) -> Result<()> {
+        self.insert(self.snapshot().describer.entry(key, picture)?)
     }
 }
 

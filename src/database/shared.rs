@@ -1,165 +1,114 @@
-//! What a writer and its maintenance thread share, and the commit itself.
+//! What a writer's threads share: the latest commit that they know of, and their uncommitted edits.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{FairMutex, Mutex, RwLock};
 
-use super::merge::{mergeable, recheck};
-use super::{Draft, Options, Snapshot};
+use super::pending::Pending;
+use super::turn::Publisher;
+use super::{Options, Snapshot};
 use crate::error::{Error, Result, require};
-use crate::model::Key;
-use crate::store::{Changes, Disk, Folder, Manifest, View, merge_segments, write_changes};
-
-/// A merge of up to this many bytes takes about as long as a commit, so the commit does it.
-const SMALL_MERGE_BYTES: u64 = 1 << 20;
-
-/// The right to replace the manifest.
-#[derive(Debug, Default)]
-pub(super) struct Publisher {
-    /// How many segments, from the first, a running job is reading. No other merge may touch them.
-    pub reserved: usize,
-}
+use crate::store::{Disk, Duty, Folder, Lineage, Manifest};
 
 /// Locks are taken in the order of the fields.
 #[derive(Debug)]
 pub(super) struct Shared {
-    pub publisher: Mutex<Publisher>,
-    pub draft: Mutex<Draft>,
-    /// The same as the draft's, but readers never wait for an edit to get it.
-    current: RwLock<Snapshot>,
+    /// Fair, so that threads whose changes are durable leave before the next commit starts.
+    pub publisher: FairMutex<Publisher>,
+    pub pending: Mutex<Pending>,
+    /// Held while the next field is brought up to date.
+    pub installing: Mutex<()>,
+    /// With the *epoch*, which moves whenever a commit has come from anywhere but `pending`.
+    pub current: RwLock<(Snapshot, u64)>,
     /// Dropped last, so that it can delete what the snapshots had mapped.
     pub disk: Disk,
 }
 
 impl Shared {
+    /// It waits for a turn only to create the database or to migrate it.
     pub fn open(folder: Folder, options: &Options) -> Result<Shared> {
-        let read = |folder: &Folder| match Manifest::read(folder) {
-            Err(Error::NoDatabase(_)) if options.create => Ok(None),
-            manifest => manifest.map(Some),
+        let read = || {
+            let manifest = match Manifest::read(&folder) {
+                Err(Error::NoDatabase(_)) if options.create => return Ok(None),
+                manifest => manifest?,
+            };
+            let wanted = options.schema.as_ref().unwrap_or(&manifest.schema);
+            require!(
+                *wanted == manifest.schema,
+                Schema: "the database at {:?} has the schema {}, not {wanted}",
+                folder.path(),
+                manifest.schema
+            );
+            Ok(Some(manifest))
         };
-        // First without the lock, whose file must not appear in a folder that is not ours.
-        read(&folder)?;
-        let disk = Disk::lock(folder.clone(), options.fs.clone())?;
-        let existing = read(&folder)?;
-        let manifest =
-            existing.clone().unwrap_or_else(|| Manifest::new(options.schema.clone().unwrap_or_default()));
-        let wanted = options.schema.as_ref().unwrap_or(&manifest.schema);
-        require!(
-            *wanted == manifest.schema,
-            Schema: "the database at {:?} has the schema {}, not {wanted}",
-            folder.path(),
-            manifest.schema
-        );
-        let (snapshot, _) = Snapshot::at(&Arc::new(folder), manifest.clone(), None)?;
+        let is_ready = |manifest: &Option<Manifest>| manifest.as_ref().is_some_and(Manifest::is_current);
+        // First without the lock files, which must not appear in a folder that is not ours.
+        let was_ready = is_ready(&read()?);
+        let disk = Disk::open(folder.clone(), options.fs.clone(), options.timeout)?;
+        let held = (!was_ready).then(|| disk.lock(Duty::Commit, Instant::now(), &|| Ok(()))).transpose()?;
+        let existing = read()?;
+        let must_publish = !is_ready(&existing);
+        let manifest = existing.unwrap_or_else(|| Manifest::new(options.schema.clone().unwrap_or_default()));
+        let snapshot = Snapshot::latest(&Arc::new(folder), manifest, None)?;
         #[cfg(feature = "pictures")]
         let snapshot = options.features.iter().cloned().try_fold(snapshot, Snapshot::with_feature)?;
         #[cfg(feature = "copies")]
         let snapshot = Snapshot { loader: options.loader.clone(), ..snapshot };
-        if existing.is_none() {
-            disk.publish(&manifest)?;
-        }
-        disk.adopt(&manifest)?;
-        let draft = Mutex::new(Draft::new(snapshot.clone()));
-        Ok(Shared { publisher: Mutex::default(), draft, current: RwLock::new(snapshot), disk })
-    }
-
-    pub fn snapshot(&self) -> Snapshot {
-        self.current.read().clone()
-    }
-
-    /// The first of the threads that wait here commits the changes of them all.
-    pub fn commit(&self) -> Result<()> {
-        let taken = self.draft.lock().taken;
-        let publisher = self.publisher.lock();
-        let outcome = self.commit_unless_done(&publisher, taken);
-        // In turn, so that threads whose changes are durable leave before the next commit starts.
-        MutexGuard::unlock_fair(publisher);
-        self.disk.retry_removals();
-        outcome
-    }
-
-    fn commit_unless_done(&self, publisher: &MutexGuard<Publisher>, taken: u64) -> Result<()> {
-        // Also with nothing to write, so that an idle writer lets go of a database that it has lost.
-        self.disk.check_lock()?;
-        let changes = {
-            let mut draft = self.draft.lock();
-            if draft.taken > taken {
-                return Ok(());
-            }
-            draft.taken += 1;
-            draft.committing = Arc::new(std::mem::take(&mut draft.pending));
-            draft.committing.clone()
+        let shared = Shared {
+            publisher: FairMutex::new(Publisher::holding(held)),
+            pending: Mutex::new(Pending::new(snapshot.clone())),
+            installing: Mutex::new(()),
+            current: RwLock::new((snapshot.clone(), 0)),
+            disk,
         };
-        if changes.is_empty() {
-            return Ok(());
+        let mut turn = shared.queue();
+        if must_publish {
+            turn.publish(snapshot.view.manifest.clone())?;
         }
-        let _span = tracing::debug_span!("commit", changes = changes.entries.len()).entered();
-        self.disk.or_poison(self.write(publisher, &changes))?;
-        self.draft.lock().committing = Arc::default();
-        // The commit is durable whatever becomes of the merge.
-        if let Err(cause) = self.merge_small(publisher) {
-            tracing::warn!("could not merge small segments: {cause}");
-        }
-        Ok(())
+        drop(turn);
+        shared.tidy()?;
+        Ok(shared)
     }
 
-    fn write(&self, publisher: &MutexGuard<Publisher>, changes: &Changes) -> Result<()> {
-        let view = self.snapshot().view;
-        let rows = view.rows() as usize + changes.entries.len();
-        require!(rows <= View::MAX_ROWS, "a database holds at most {} rows", View::MAX_ROWS);
-        let removals = view.find_all(changes.entries.keys().map(Key::as_bytes))?;
-        let mut manifest = view.manifest.clone();
-        write_changes(&self.disk, self.disk.take_number(), &mut manifest, changes, &removals)?;
-        self.publish(publisher, manifest)
-    }
-
-    fn merge_small(&self, publisher: &MutexGuard<Publisher>) -> Result<()> {
-        let view = self.snapshot().view;
-        let Some(positions) = mergeable(&view, publisher.reserved, SMALL_MERGE_BYTES) else { return Ok(()) };
-        let number = Reserved::new(self);
-        let mut manifest = view.manifest.clone();
-        recheck(&view.parts[positions.clone()]);
-        let merged = merge_segments(&self.disk, number.0, &view, positions.clone(), &|| Ok(()))?;
-        manifest.segments.splice(positions, [merged]);
-        self.publish(publisher, manifest)
-    }
-
-    /// Makes a manifest, whose files are durable, the current one, and deletes what it drops.
-    pub fn publish(&self, _: &MutexGuard<Publisher>, mut manifest: Manifest) -> Result<()> {
-        let old = self.snapshot();
-        manifest.next_number = self.disk.next_number();
-        // Mapped first, so that a manifest is never published with a file that does not open.
-        let (new, damage) = Snapshot::at(&old.folder, manifest, Some(&old))?;
-        damage.map_or(Ok(()), Err)?;
-        self.disk.publish(&new.view.manifest)?;
-        let mut draft = self.draft.lock();
-        draft.committed = new.clone();
-        *self.current.write() = new.clone();
-        drop(draft);
-        for file in
-            old.view.manifest.files().filter(|file| !new.view.manifest.files().any(|kept| kept == *file))
+    /// Readies the folder, and deletes what killed writers left, unless a live one may be using it.
+    fn tidy(&self) -> Result<()> {
+        let disk = &self.disk;
+        [disk.folder.segments(), disk.folder.trees()].iter().try_for_each(|path| disk.create_dir(path))?;
+        disk.confirm()?;
+        if !disk.strays(&self.known().view.manifest)?.is_empty()
+            && let Some(_maintaining) = disk.try_lock(Duty::Maintain)?
+            && let Some(_turn) = disk.try_lock(Duty::Commit)?
         {
-            self.disk.discard(file.number);
+            disk.sweep(&self.latest()?.view.manifest)?;
         }
         Ok(())
     }
-}
 
-/// A file number whose files are deleted at the end, unless the manifest has come to name them.
-pub(super) struct Reserved<'a>(pub u64, &'a Shared);
-
-impl<'a> Reserved<'a> {
-    pub fn new(shared: &'a Shared) -> Reserved<'a> {
-        Reserved(shared.disk.take_number(), shared)
+    /// The last commit that this writer has made or seen.
+    pub fn known(&self) -> Snapshot {
+        self.current.read().0.clone()
     }
-}
 
-impl Drop for Reserved<'_> {
-    fn drop(&mut self) {
-        // After a panic, the manifest on disk may be ahead of the snapshot.
-        let is_named = self.1.snapshot().view.manifest.files().any(|file| file.number == self.0);
-        if !is_named && !std::thread::panicking() {
-            self.1.disk.discard(self.0);
+    pub fn latest(&self) -> Result<Snapshot> {
+        self.follow().map(|(latest, _)| latest)
+    }
+
+    /// The last commit of any writer, and the epoch. A writer that has lost its folder stays where it was.
+    pub fn follow(&self) -> Result<(Snapshot, u64)> {
+        let current = self.current.read().clone();
+        if current.0.view.manifest.is_on_disk(&self.disk.folder) {
+            return Ok(current);
         }
+        let _alone = self.installing.lock();
+        let (known, epoch) = self.current.read().clone();
+        let latest = known.successor(Lineage::Same);
+        if self.disk.lost_lock().is_some() {
+            return Ok((known, epoch));
+        }
+        let latest = latest?.unwrap_or_else(|| known.clone());
+        let current = (latest.clone(), epoch + u64::from(latest.commit() != known.commit()));
+        *self.current.write() = current.clone();
+        Ok(current)
     }
 }

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, require};
 use crate::kernel::Cpu;
 use crate::model::{Entry, Failure, Key, Match, Prefix, Record, Schema};
 use crate::search::{self, Explanation, Query, Source};
-use crate::store::{Folder, Manifest, View};
+use crate::store::{Folder, Lineage, Manifest, Run, View};
 use crate::tree::Checkpoint;
 
 /// One commit of a database, which stays as it is whatever writers do.
@@ -25,8 +25,8 @@ use crate::tree::Checkpoint;
 pub struct Snapshot {
     pub(super) folder: Arc<Folder>,
     pub(super) view: Arc<View>,
-    /// `None` if there is none or it is damaged.
-    pub(super) checkpoint: Option<Arc<Checkpoint>>,
+    /// One for each run, unless it does not open.
+    pub(super) checkpoints: Arc<[Option<Arc<Checkpoint>>]>,
     #[cfg(feature = "pictures")]
     pub(super) describer: Describer,
     pub(super) cpu: Cpu,
@@ -50,25 +50,29 @@ impl Snapshot {
     /// # Errors
     /// As [`Snapshot::open`]; the snapshot then stays as it was.
     pub fn refresh(&mut self) -> Result<bool> {
-        let manifest = Manifest::read(&self.folder)?;
-        let changed = manifest != self.view.manifest;
-        if changed {
-            *self = Snapshot::latest(&self.folder, manifest, Some(self))?;
+        Ok(self.successor(Lineage::Unknown)?.map(|latest| *self = latest).is_some())
+    }
+
+    /// The latest commit, unless it is this one.
+    pub(super) fn successor(&self, lineage: Lineage) -> Result<Option<Snapshot>> {
+        if self.view.manifest.is_on_disk(&self.folder) {
+            return Ok(None);
         }
-        Ok(changed)
+        Snapshot::latest(&self.folder, Manifest::read(&self.folder)?, Some((self, lineage))).map(Some)
     }
 
     /// A writer may delete a manifest's files at any time after replacing it, so a fault counts only
     /// if the manifest is still the same.
-    fn latest(folder: &Arc<Folder>, mut manifest: Manifest, previous: Option<&Snapshot>) -> Result<Snapshot> {
+    pub(super) fn latest(
+        folder: &Arc<Folder>,
+        mut manifest: Manifest,
+        previous: Option<(&Snapshot, Lineage)>,
+    ) -> Result<Snapshot> {
         loop {
             let outcome = Snapshot::at(folder, manifest.clone(), previous);
-            if !matches!(outcome, Ok((_, None))) {
-                let current = Manifest::read(folder)?;
-                if current != manifest {
-                    manifest = current;
-                    continue;
-                }
+            if !outcome.as_ref().is_ok_and(|(_, damage)| damage.is_empty()) && !manifest.is_on_disk(folder) {
+                manifest = Manifest::read(folder)?;
+                continue;
             }
             let (snapshot, lines_damage) = outcome?;
             lines_damage.iter().for_each(Checkpoint::warn);
@@ -76,24 +80,30 @@ impl Snapshot {
         }
     }
 
-    /// The snapshot of a manifest, and what is wrong with its checkpoint, if anything.
+    /// The snapshot of a manifest, and what is wrong with those of its checkpoints that are new.
     pub(super) fn at(
         folder: &Arc<Folder>,
         manifest: Manifest,
-        previous: Option<&Snapshot>,
-    ) -> Result<(Snapshot, Option<Error>)> {
-        let previous = previous.filter(|previous| *previous.schema() == manifest.schema);
-        let view = Arc::new(View::open(folder, manifest, previous.map(|previous| &*previous.view))?);
-        let (checkpoint, damage) = match (view.manifest.tree, previous) {
-            (None, _) => (None, None),
-            (tree, Some(previous)) if tree == previous.view.manifest.tree => {
-                (previous.checkpoint.clone(), None)
+        previous: Option<(&Snapshot, Lineage)>,
+    ) -> Result<(Snapshot, Vec<Error>)> {
+        let previous = previous.filter(|(previous, _)| *previous.schema() == manifest.schema);
+        let view =
+            View::open(folder, manifest, previous.map(|(previous, lineage)| (&*previous.view, lineage)))?;
+        let (view, previous, mut damage) =
+            (Arc::new(view), previous.map(|(previous, _)| previous), Vec::new());
+        let checkpoint = |run: &Run| {
+            let mut known = previous
+                .iter()
+                .flat_map(|previous| previous.view.manifest.runs.iter().zip(&*previous.checkpoints));
+            match known.find(|(other, _)| (other.checkpoint, &other.rows) == (run.checkpoint, &run.rows)) {
+                Some((_, checkpoint)) => checkpoint.clone(),
+                None => Checkpoint::open(folder, run, view.schema())
+                    .map(Arc::new)
+                    .map_err(|error| damage.push(error))
+                    .ok(),
             }
-            (Some(entry), _) => match Checkpoint::open(folder, entry, &view) {
-                Ok(checkpoint) => (Some(Arc::new(checkpoint)), None),
-                Err(damage) => (None, Some(damage)),
-            },
         };
+        let checkpoints = view.manifest.runs.iter().map(checkpoint).collect();
         let snapshot = Snapshot {
             #[cfg(feature = "pictures")]
             describer: previous
@@ -103,9 +113,19 @@ impl Snapshot {
             cpu: previous.map_or_else(Cpu::best, |previous| previous.cpu),
             folder: folder.clone(),
             view,
-            checkpoint,
+            checkpoints,
         };
         Ok((snapshot, damage))
+    }
+
+    /// A run's checkpoint, unless damage has been found in it.
+    pub(super) fn sound_checkpoint(&self, run: usize) -> Option<&Checkpoint> {
+        self.checkpoints[run].as_deref().filter(|checkpoint| checkpoint.is_sound())
+    }
+
+    /// The number of its commit. Snapshots of one database that agree in it have the same records.
+    pub(crate) fn commit(&self) -> u64 {
+        self.view.manifest.commit
     }
 
     /// The database's folder.
@@ -224,7 +244,7 @@ impl Snapshot {
     pub(crate) fn source(&self) -> Source<'_> {
         Source {
             view: &self.view,
-            checkpoint: self.checkpoint.as_deref(),
+            checkpoints: &self.checkpoints,
             #[cfg(feature = "pictures")]
             describer: &self.describer,
             cpu: self.cpu,

@@ -18,7 +18,7 @@ pub struct Stats {
     pub bytes: u64,
     /// The part of that in the descriptor store.
     pub store_bytes: u64,
-    /// The part in the checkpoint.
+    /// The part in checkpoints.
     pub checkpoint_bytes: u64,
     /// The part in sled.
     pub sled_bytes: u64,
@@ -28,6 +28,8 @@ pub struct Stats {
     pub features: Vec<String>,
     /// The number of segment files.
     pub segments: usize,
+    /// The number of runs, each of which has lines of its own.
+    pub runs: usize,
     /// Rows that were removed or replaced and still take space.
     pub removed: usize,
     /// Images that are on no line yet, which searches scan.
@@ -46,7 +48,7 @@ pub struct NodeStats {
     pub feature: String,
     /// The node.
     pub node: Node,
-    /// How many lines it has.
+    /// How many lines it has, in all runs.
     pub lines: usize,
 }
 
@@ -56,7 +58,7 @@ pub struct NodeStats {
 pub struct LineStats {
     /// The feature's name.
     pub feature: String,
-    /// The line's position in its keyspace.
+    /// The line's position in its keyspace, counted across the runs.
     pub line: usize,
     /// The mean of its vectors when it was made.
     pub centroid: Vec<u8>,
@@ -82,33 +84,36 @@ impl Snapshot {
     pub fn stats(&self) -> Result<Stats> {
         let (manifest, schema) = (&self.view.manifest, self.schema());
         let store_bytes = manifest.segments.iter().map(|segment| segment.file.len).sum();
-        let checkpoint_bytes = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.entry.len);
-        let sled_files =
-            manifest.tree.into_iter().flat_map(|file| WalkDir::new(self.folder.tree(file.number))).flatten();
+        let checkpoints: Vec<_> = self.checkpoints.iter().flatten().map(|checkpoint| &**checkpoint).collect();
+        let checkpoint_bytes = checkpoints.iter().map(|checkpoint| checkpoint.entry.len).sum();
+        let sleds = manifest.runs.iter().filter_map(|run| run.sled);
+        let sled_files = sleds.flat_map(|sled| WalkDir::new(self.folder.tree(sled.number))).flatten();
         let sled_bytes = sled_files
             .filter_map(|entry| entry.metadata().ok())
             .filter(|file| file.is_file())
             .map(|file| file.len())
             .sum();
-        let covered = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.now().rows);
-        let nodes = self.checkpoint.iter().flat_map(|checkpoint| {
-            Keyspace::all(schema).map(|keyspace| NodeStats {
-                feature: schema.features()[keyspace.feature].name().to_owned(),
-                node: keyspace.node,
-                lines: checkpoint.lines(keyspace).count,
-            })
+        let nodes = Keyspace::all(schema).filter(|_| !checkpoints.is_empty()).map(|keyspace| NodeStats {
+            feature: schema.features()[keyspace.feature].name().to_owned(),
+            node: keyspace.node,
+            lines: checkpoints.iter().map(|checkpoint| checkpoint.lines(keyspace).count).sum(),
         });
         Ok(Stats {
             images: self.len(),
-            bytes: manifest.encode().len() as u64 + store_bytes + checkpoint_bytes + sled_bytes,
+            bytes: manifest.bytes.len() as u64 + store_bytes + checkpoint_bytes + sled_bytes,
             store_bytes,
             checkpoint_bytes,
             sled_bytes,
             levels: schema.levels(),
             features: schema.features().iter().map(ToString::to_string).collect(),
             segments: manifest.segments.len(),
+            runs: manifest.runs.len(),
             removed: self.view.removed.len(),
-            unindexed: (covered..self.view.rows()).filter(|&row| !self.view.removed.contains(row)).count(),
+            unindexed: self
+                .source()
+                .unindexed(&checkpoints)
+                .map(|rows| self.view.live_rows(rows).count())
+                .sum(),
             failed: self.view.failures()?.len(),
             nodes: nodes.collect(),
         })
@@ -123,13 +128,13 @@ impl Snapshot {
         require!(schema.features().iter().any(|spec| spec.covers(node)), "the database has no node {node}");
         let mut stats = Vec::new();
         let keyspaces = Keyspace::all(schema).filter(|keyspace| keyspace.node == node);
-        for lines in keyspaces.filter_map(|keyspace| Some(self.checkpoint.as_ref()?.lines(keyspace))) {
-            for line in 0..lines.count {
-                let ((centroid, radius), mut images) = (lines.sphere(line)?, 0);
-                lines.runs(&[line], |run| {
-                    images += run.filter(|&row| !self.view.removed.contains(row)).count()
-                })?;
-                let feature = schema.features()[lines.keyspace.feature].name().to_owned();
+        for keyspace in keyspaces {
+            let runs = self.checkpoints.iter().flatten().map(|checkpoint| checkpoint.lines(keyspace));
+            let own = runs.flat_map(|lines| (0..lines.count).map(move |position| (lines, position)));
+            for (line, (lines, position)) in own.enumerate() {
+                let ((centroid, radius), mut images) = (lines.sphere(position)?, 0);
+                lines.postings([position].into_iter(), |rows| images += self.view.live_rows(rows).count())?;
+                let feature = schema.features()[keyspace.feature].name().to_owned();
                 stats.push(LineStats { feature, line, centroid, radius, images });
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::maintenance::Task;
+use super::policy::Task;
 use super::{Database, Options, Snapshot};
 use crate::error::Result;
 pub use crate::kernel::Cpu;
@@ -23,13 +23,22 @@ pub fn with_cpu(snapshot: Snapshot, cpu: Cpu) -> Snapshot {
     Snapshot { cpu, ..snapshot }
 }
 
-/// Puts the committed rows on the lines, if there are lines. `midway` is called again and again
+/// Puts the committed rows on the last run's lines, if there is a run. `midway` is called again and again
 /// while the job runs, and can commit or stop it.
 pub fn insert_lines(database: &Database, midway: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
-    database.maintenance.run(|| Some(Task::Insert), false, midway).map(drop)
+    database.maintenance.force(Task::Insert, false, midway)
 }
 
 /// Re-clusters the committed rows, calling `midway` as [`insert_lines`] does.
 pub fn recluster(database: &Database, midway: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
-    database.maintenance.run(|| Some(Task::Recluster), false, midway).map(drop)
+    recluster_from(database, 0, midway)
+}
+
+/// As [`recluster`], for the rows from a run's on. Past the last run, it makes a new one of the tail.
+pub fn recluster_from(
+    database: &Database,
+    run: usize,
+    midway: &(dyn Fn() -> Result<()> + Sync),
+) -> Result<()> {
+    database.maintenance.force(Task::Recluster(run), false, midway)
 }

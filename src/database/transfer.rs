@@ -1,11 +1,12 @@
 //! Copying records from one database into another: merging, and salvage.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Database, Fault, Options, Snapshot};
+use super::{Database, Draft, Fault, Options, Snapshot};
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally, proceed};
 use crate::store::{Folder, recover};
@@ -22,26 +23,28 @@ impl Database {
         (BATCH_BYTES / (bytes + ENTRY_OVERHEAD_BYTES)).max(1)
     }
 
-    /// Adds entries and counts them. Each comes with whether its key may be taken; if it is, `combine`
-    /// makes one entry of the new and the old.
+    /// Adds entries and counts them. Where a key is taken, `combine` makes one entry of the new and the
+    /// old. `fresh` may be a commit in which none of the keys is, which saves looking for them.
     pub(crate) fn upsert(
         &self,
-        entries: impl IntoIterator<Item = (Entry, bool)>,
-        tally: &mut Tally,
-        combine: impl Fn(Entry, &Entry) -> Entry,
-    ) -> Result<()> {
-        self.edit(|draft| {
-            for (mut entry, may_be_taken) in entries {
-                let old = if may_be_taken { draft.get(entry.record.key.as_bytes())? } else { None };
-                if let Some(old) = &old {
-                    entry = combine(entry, old);
-                }
-                entry.check(self.schema())?;
-                if tally.count(old.as_ref(), &entry) {
-                    draft.put(entry);
-                }
+        entries: impl IntoIterator<Item = Entry>,
+        fresh: Option<Snapshot>,
+        combine: impl Fn(&Entry, &Entry) -> Result<Entry> + Send + 'static,
+    ) -> Result<Tally> {
+        let entries: Box<[_]> = entries.into_iter().map(Arc::new).collect();
+        self.edit(move |draft: &mut Draft| {
+            let is_fresh = fresh.as_ref().is_some_and(|fresh| fresh.commit() == draft.base.commit());
+            let (mut tally, mut changed) = (Tally::default(), Vec::with_capacity(entries.len()));
+            for new in &entries {
+                let key = new.record.key.as_bytes();
+                let old = if is_fresh { draft.change(key).flatten().cloned() } else { draft.get(key)? };
+                let entry =
+                    old.as_ref().map_or_else(|| Ok(new.clone()), |old| combine(new, old).map(Arc::new))?;
+                entry.check(draft.base.schema())?;
+                changed.extend(tally.count(old.as_ref(), &entry).then_some(entry));
             }
-            Ok(())
+            changed.into_iter().for_each(|entry| draft.put(entry));
+            Ok(tally)
         })
     }
 
@@ -69,11 +72,12 @@ impl Database {
                 let with = |own: Descriptor, spec: &FeatureSpec| {
                     Ok::<_, Error>(own.with(spec.name(), descriptor.bytes(spec)?))
                 };
-                Ok((Entry { record, descriptor: specs.iter().try_fold(Descriptor::new(), with)? }, true))
+                Ok(Entry { record, descriptor: specs.iter().try_fold(Descriptor::new(), with)? })
             };
-            self.upsert(batch.map(narrowed).collect::<Result<Vec<_>>>()?, &mut tally, |mut entry, old| {
+            tally += self.upsert(batch.map(narrowed).collect::<Result<Vec<_>>>()?, None, |new, old| {
+                let mut entry = new.clone();
                 entry.record.value = entry.record.value.or_else(|| old.record.value.clone());
-                entry
+                Ok(entry)
             })?;
             self.commit()?;
         }

@@ -44,14 +44,15 @@ pub fn verify(path: impl AsRef<Path>) -> Result<Vec<Fault>> {
         };
         // Everything is mapped before the slow checks, so that a busy writer can overtake only this step.
         let view = View::open(&folder, manifest.clone(), None);
-        let checkpoint =
-            view.as_ref().ok().zip(manifest.tree).map(|(view, entry)| Checkpoint::open(&folder, entry, view));
-        if (view.is_err() || matches!(checkpoint, Some(Err(_)))) && overtaken(&folder, |now| *now != manifest)
+        let checkpoints: Vec<_> =
+            manifest.runs.iter().map(|run| Checkpoint::open(&folder, run, &manifest.schema)).collect();
+        if (view.is_err() || checkpoints.iter().any(Result::is_err))
+            && overtaken(&folder, |now| *now != manifest)
         {
             continue;
         }
         let errors = match view {
-            Ok(view) => errors(&folder, &view, checkpoint),
+            Ok(view) => errors(&folder, &view, checkpoints),
             Err(error) => segment_errors(&folder, &manifest, error),
         };
         return errors.into_iter().map(Fault::of).collect();
@@ -73,27 +74,26 @@ fn segment_errors(folder: &Folder, manifest: &Manifest, first: Error) -> Vec<Err
     if errors.is_empty() { vec![first] } else { errors }
 }
 
-fn errors(folder: &Folder, view: &View, checkpoint: Option<Result<Checkpoint>>) -> Vec<Error> {
-    let checkpoint = checkpoint.map(|checkpoint| {
-        let checkpoint = checkpoint?;
-        checkpoint.file().check_all()?;
-        // sled's files are not mapped, so they go first. Once replaced, they are no part of the database.
-        let keyspaces = tree::verify_keyspaces(folder, view, &checkpoint).err();
-        Ok((keyspaces.filter(|_| !overtaken(folder, |now| now.tree != view.manifest.tree)), checkpoint))
-    });
+fn errors(folder: &Folder, view: &View, checkpoints: Vec<Result<Checkpoint>>) -> Vec<Error> {
+    let (mut sound, mut of_lines) = (Vec::new(), Vec::new());
+    // sled's files are not mapped, so they go first. Once changed or replaced, they are no part of this commit.
+    for (run, checkpoint) in view.manifest.runs.iter().zip(checkpoints).rev() {
+        let checked = checkpoint.and_then(|checkpoint| checkpoint.file().check_all().map(|()| checkpoint));
+        let Ok(checkpoint) = checked.map_err(|error| of_lines.push(error)) else { continue };
+        let verify = |(number, digest)| {
+            tree::verify_keyspaces(&folder.tree(number), digest, view.schema(), &checkpoint)
+        };
+        let error = run.closed_sled().map(verify).and_then(Result::err);
+        of_lines.extend(error.filter(|_| !overtaken(folder, |now| !now.runs.contains(run))));
+        sound.push(checkpoint);
+    }
     let mut errors: Vec<_> = view.parts.par_iter().filter_map(|part| part.segment.verify().err()).collect();
     if errors.is_empty() {
         errors.extend(view.verify().err());
     }
-    match checkpoint {
-        Some(Ok((keyspaces, checkpoint))) => {
-            if errors.is_empty() {
-                errors.extend(tree::verify_lines(view, &checkpoint).err());
-            }
-            errors.extend(keyspaces);
-        }
-        Some(Err(error)) => errors.push(error),
-        None => {}
+    if errors.is_empty() {
+        errors.extend(sound.iter().filter_map(|checkpoint| tree::verify_lines(view, checkpoint).err()));
     }
+    errors.extend(of_lines);
     errors
 }

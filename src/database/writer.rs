@@ -2,22 +2,27 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
 
-use super::maintenance::{Maintenance, Paused, Task};
+use super::maintenance::{Maintenance, Paused};
+use super::pending::{Edit, Pending};
+use super::policy::Task;
 use super::shared::Shared;
-use super::{Draft, Options, Snapshot};
+use super::{Draft, Options, Snapshot, edits};
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
-use crate::error::{Error, Result, invalid, require};
+use crate::error::Result;
 use crate::model::{Entry, Key, Match, Prefix, Schema, proceed};
 use crate::search::Query;
-use crate::store::{Disk, Folder, Journals};
+use crate::store::{Disk, Folder, Journal, Journals};
 
-/// A database that is open for writing. There is one at a time, and threads can share it.
+/// A database that is open for writing. Threads can share it, and any number can be open, in any
+/// processes: they take turns by commit, and each read sees the latest commit of any of them.
 ///
 /// Changes are held in memory, and reads do not see them, until [`Database::commit`]. Each call
 /// that makes changes is whole or absent in a commit. Dropping the database discards what is not
-/// committed; [`Database::close`] commits it.
+/// committed; [`Database::close`] commits it. To keep several calls together, use [`Database::transaction`].
 ///
 /// After a failed commit or sync, every write gives [`Error::MustReopen`](crate::Error::MustReopen).
 #[derive(Debug)]
@@ -34,14 +39,15 @@ impl Database {
     /// Opens a database, or creates one with the default schema. [`Options`] has other choices.
     ///
     /// # Errors
-    /// [`Error::Locked`](crate::Error::Locked) if another writer has it, and those of [`Snapshot::open`].
+    /// Those of [`Snapshot::open`]. [`Error::Locked`](crate::Error::Locked) if it has to be created or
+    /// migrated, and gets no turn in time.
     pub fn open(path: impl AsRef<Path>) -> Result<Database> {
         Options::new().open(path)
     }
 
     pub(super) fn open_with(path: &Path, options: Options) -> Result<Database> {
         let shared = Arc::new(Shared::open(Folder::new(path)?, &options)?);
-        let snapshot = shared.snapshot();
+        let snapshot = shared.known();
         let maintenance = Maintenance::new(shared.clone(), &options);
         maintenance.wake();
         let (schema, journals) = (snapshot.schema().clone(), Journals::default());
@@ -65,9 +71,13 @@ impl Database {
         &self.schema
     }
 
-    /// The last commit, for reading. This is cheap, and never waits for a write.
+    /// The last commit, for reading. This is cheap, and never waits for a write. If another writer's
+    /// commit cannot be opened, it logs why and gives the one before; [`Snapshot::refresh`] returns the error.
     pub fn snapshot(&self) -> Snapshot {
-        self.shared.snapshot()
+        self.shared.latest().unwrap_or_else(|cause| {
+            tracing::warn!("reading an earlier commit, since the latest does not open: {cause}");
+            self.shared.known()
+        })
     }
 
     /// Searches the last commit.
@@ -75,7 +85,7 @@ impl Database {
     /// # Errors
     /// As [`Snapshot::search`].
     pub fn search(&self, query: &Query) -> Result<Vec<Match>> {
-        self.snapshot().search(query)
+        self.shared.latest()?.search(query)
     }
 
     /// The record and descriptor under a key in the last commit.
@@ -83,7 +93,7 @@ impl Database {
     /// # Errors
     /// As [`Snapshot::get`].
     pub fn get(&self, key: impl AsRef<[u8]>) -> Result<Option<Entry>> {
-        self.snapshot().get(key)
+        self.shared.latest()?.get(key)
     }
 
     /// Whether the last commit has a record under a key.
@@ -91,7 +101,7 @@ impl Database {
     /// # Errors
     /// As [`Snapshot::contains`].
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.snapshot().contains(key)
+        self.shared.latest()?.contains(key)
     }
 
     /// The number of images in the last commit.
@@ -104,11 +114,20 @@ impl Database {
         self.len() == 0
     }
 
-    /// Reads and changes the database with no other edit in between. What `edit` changed stays even
-    /// if it fails, so it checks first.
-    pub(crate) fn edit<T>(&self, edit: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
+    /// Reads and changes the latest commit with no other edit in between. If another writer commits
+    /// before this one does, the edit is made again on top of that.
+    pub(crate) fn edit<T>(&self, edit: impl Edit<T>) -> Result<T> {
         self.shared.disk.check()?;
-        edit(&mut self.shared.draft.lock())
+        let mut pending = self.shared.pending.lock();
+        pending.rebase(self.shared.follow()?);
+        pending.apply(edit)
+    }
+
+    /// Reads the latest commit with the changes since.
+    pub(crate) fn peek<T>(&self, read: impl FnOnce(&Draft) -> Result<T>) -> Result<T> {
+        let mut pending = self.shared.pending.lock();
+        pending.draft.base = self.shared.latest()?;
+        read(&pending.draft)
     }
 
     /// Adds an entry, or replaces the one under its key.
@@ -124,12 +143,9 @@ impl Database {
     /// # Errors
     /// As [`Database::insert`].
     pub fn insert_all(&self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        let checked = entries.into_iter().map(|entry| entry.check(&self.schema).map(|()| entry));
-        let entries = checked.collect::<Result<Vec<_>>>()?;
-        self.edit(|draft| {
-            entries.into_iter().for_each(|entry| draft.put(entry));
-            Ok(())
-        })
+        let edit = edits::insert_all(&self.schema, entries)?;
+        self.shared.disk.check()?;
+        self.shared.pending.lock().apply(edit)
     }
 
     /// Changes or clears a record's value. Returns whether there is such a record.
@@ -137,13 +153,7 @@ impl Database {
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) if the value is too long.
     pub fn set_value(&self, key: impl AsRef<[u8]>, value: Option<Vec<u8>>) -> Result<bool> {
-        self.edit(|draft| {
-            let Some(mut entry) = draft.get(key.as_ref())? else { return Ok(false) };
-            entry.record.value = value;
-            entry.check(&self.schema)?;
-            draft.put(entry);
-            Ok(true)
-        })
+        self.edit(edits::set_value(key.as_ref().into(), value))
     }
 
     /// Removes a record. Returns whether there was one.
@@ -151,13 +161,7 @@ impl Database {
     /// # Errors
     /// [`Error::Damaged`](crate::Error::Damaged), as with every read.
     pub fn remove(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.edit(|draft| {
-            let found = draft.contains(key.as_ref())?;
-            if found {
-                draft.delete(key.as_ref().into());
-            }
-            Ok(found)
-        })
+        self.edit(edits::remove(key.as_ref().into()))
     }
 
     /// Removes every record under a prefix, forgets the failed files there, and counts the records.
@@ -165,13 +169,7 @@ impl Database {
     /// # Errors
     /// [`Error::Damaged`](crate::Error::Damaged).
     pub fn remove_prefix(&self, prefix: &Prefix) -> Result<usize> {
-        self.edit(|draft| {
-            let (keys, failures) = (draft.keys(prefix)?, draft.failures(prefix)?);
-            let count = keys.len();
-            keys.into_iter().for_each(|key| draft.delete(key));
-            failures.into_iter().for_each(|(key, _)| draft.set_failure(key, None));
-            Ok(count)
-        })
+        self.edit(edits::remove_prefix(prefix.clone()))
     }
 
     /// Gives a record another key. Returns whether there was one.
@@ -180,42 +178,45 @@ impl Database {
     /// become one, unless they have different values.
     ///
     /// # Errors
-    /// [`Error::KeyTaken`] if another record has that key.
+    /// [`Error::KeyTaken`](crate::Error::KeyTaken) if another record has that key.
     pub fn rename(&self, old: impl AsRef<[u8]>, new: impl Into<Key>) -> Result<bool> {
-        self.edit(|draft| Ok(rekey(draft, vec![(old.as_ref().into(), new.into())])? == 1))
+        self.edit(edits::rename(old.as_ref().into(), new.into()))
     }
 
     /// Puts `new` in place of the prefix in every key under it, and counts the records.
     /// They are held in memory until the commit, and merge as with [`Database::rename`].
     ///
     /// # Errors
-    /// [`Error::KeyTaken`], or [`Error::Invalid`] if a new key is too long. Nothing is renamed then.
+    /// [`Error::KeyTaken`](crate::Error::KeyTaken), or [`Error::Invalid`](crate::Error::Invalid) if a new key is too long.
+    /// Nothing is renamed then.
     pub fn rename_prefix(&self, old: &Prefix, new: &Prefix) -> Result<usize> {
-        let renamed = |key: &Key| Key::from([new.stem(), &key.as_bytes()[old.stem().len()..]].concat());
-        self.edit(|draft| {
-            let failures = draft.failures(old)?;
-            let moves =
-                draft.keys(old)?.into_iter().map(|key| (renamed(&key), key)).map(|(new, old)| (old, new));
-            let count = rekey(draft, moves.collect())?;
-            failures.iter().for_each(|(key, _)| draft.set_failure(key.clone(), None));
-            failures.into_iter().for_each(|(key, failure)| draft.set_failure(renamed(&key), Some(failure)));
-            Ok(count)
-        })
+        self.edit(edits::rename_prefix(old.clone(), new.clone()))
     }
 
     /// Makes every thread's changes so far durable and visible, all or none. When it returns, they
     /// survive a kill or a power cut. Threads that commit at the same time share one set of syncs.
     ///
+    /// If another writer has committed since, the calls are made again on top of that, so that none of
+    /// its work is undone.
+    ///
     /// # Errors
-    /// [`Error::Io`](crate::Error::Io). After a reopening, the commit is either whole or absent.
+    /// - [`Error::Locked`](crate::Error::Locked) if [`Options::timeout`] runs out. The changes stay for the next commit.
+    /// - The error of a call of this thread's that can no longer be made, such as a rename to a key that
+    ///   has been taken. All else is committed.
+    /// - [`Error::Io`](crate::Error::Io). After a reopening, the commit is either whole or absent.
     pub fn commit(&self) -> Result<()> {
-        self.shared.commit()?;
+        self.commit_or(|_| ())
+    }
+
+    /// Commits. If the time-out runs out, `when_locked` comes before any other thread's commit.
+    fn commit_or(&self, when_locked: impl FnOnce(&mut Pending)) -> Result<()> {
+        self.shared.commit(when_locked)?;
         self.maintenance.wake();
-        Ok(())
+        self.shared.pending.lock().report(Some(thread::current().id()))
     }
 
     /// Does the maintenance that is due, on every thread of the current rayon pool, so that searches
-    /// are as fast as they will get by themselves.
+    /// are as fast as they will get by themselves. If another writer is at it, the work is left to that one.
     ///
     /// # Errors
     /// [`Error::Io`](crate::Error::Io) or [`Error::Damaged`](crate::Error::Damaged); nothing is lost.
@@ -236,7 +237,7 @@ impl Database {
     /// meanwhile, and it is safe to kill. It needs free space for a second copy of the database.
     ///
     /// # Errors
-    /// As [`Database::commit`] and [`Database::settle`].
+    /// As [`Database::commit`] and [`Database::settle`]. It waits for another writer's maintenance as for a turn.
     pub fn compact(&self) -> Result<()> {
         self.compact_until(|| false)
     }
@@ -248,7 +249,7 @@ impl Database {
     pub fn compact_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
         let _paused = self.pause_maintenance();
         self.commit()?;
-        self.maintenance.run(|| Some(Task::Recluster), true, &|| proceed(&stop)).map(drop)
+        self.maintenance.force(Task::Recluster(0), true, &|| proceed(&stop))
     }
 
     /// Commits and settles, which leaves the database fast for whoever opens it next.
@@ -256,16 +257,26 @@ impl Database {
     /// # Errors
     /// As [`Database::commit`]. A failure to settle loses nothing, so it is only logged.
     pub fn close(self) -> Result<()> {
-        self.shared.commit()?;
+        self.shared.commit(|_| ())?;
         if let Err(cause) = self.settle() {
             tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
         }
-        Ok(())
+        self.shared.pending.lock().report(None)
     }
 
-    /// The journals of imports without keys, and the disk that they are on.
-    pub(crate) fn journals(&self) -> (&Journals, &Disk) {
-        (&self.journals, &self.shared.disk)
+    /// Begins the journal of an import without keys, in a turn and so on the latest commit.
+    pub(crate) fn begin_journal(
+        &self,
+        begin: impl FnOnce(&Disk, &Snapshot) -> Result<Journal>,
+    ) -> Result<(Journal, Snapshot)> {
+        let (start, mut turn) = (Instant::now(), self.shared.queue());
+        let latest = turn.take(start)?;
+        self.journals.replace(&self.shared.disk, None);
+        Ok((begin(&self.shared.disk, &latest)?, latest))
+    }
+
+    pub(crate) fn finish_journal(&self, journal: Journal) {
+        self.journals.replace(&self.shared.disk, Some(journal));
     }
 
     pub(crate) fn pause_maintenance(&self) -> Paused {
@@ -273,50 +284,30 @@ impl Database {
     }
 }
 
-/// Moves records from old keys, which ascend, to new ones. It counts those that exist.
-fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
-    let (mut entries, mut copied, mut edited) = (Vec::with_capacity(moves.len()), 0, Vec::new());
-    for (old, new) in &moves {
-        let Some(mut entry) = draft.get(old.as_bytes())? else { continue };
-        new.check()?;
-        let vacated = moves.binary_search_by(|(other, _)| other.cmp(new)).is_ok();
-        if !vacated && let Some(mut taken) = draft.get(new.as_bytes())? {
-            let files = entry.record.file.zip(taken.record.file);
-            match files.filter(|_| matches!(old.to_path().try_exists(), Ok(false))) {
-                Some((own, other)) if own.digest == other.digest && own.digest != [0; 16] => copied += 1,
-                Some(_) => edited.push((old, new)),
-                None => return Err(taken_key(old, new)),
-            }
-            let values = entry.record.value.as_ref().zip(taken.record.value.as_ref());
-            require!(
-                values.is_none_or(|(own, other)| own == other),
-                KeyTaken: "cannot rename {old} to {new}, which has another value; remove one of them first"
-            );
-            taken.record.value = taken.record.value.or(entry.record.value);
-            entry = taken;
-        }
-        entry.record.key = new.clone();
-        entries.push((old, entry));
-    }
-    // Among files that were plainly copied, the few that differ have been edited since.
-    if let Some((old, new)) = edited.first().filter(|_| edited.len() >= copied) {
-        return Err(taken_key(old, new));
-    }
-    entries.iter().for_each(|(old, _)| draft.delete((*old).clone()));
-    let count = entries.len();
-    entries.into_iter().for_each(|(_, entry)| draft.put(entry));
-    Ok(count)
+/// As [`Database::commit`], but if the time-out runs out, this thread's changes are discarded.
+///
+/// # Errors
+/// As [`Database::commit`].
+pub fn commit_or_withdraw(database: &Database) -> Result<()> {
+    database.commit_or(Pending::withdraw)
 }
 
-fn taken_key(old: &Key, new: &Key) -> Error {
-    invalid!(KeyTaken: "cannot rename {old} to {new}, which is another record's key; remove one of them first")
+/// As [`Database::snapshot`], but a commit that does not open is an error.
+///
+/// # Errors
+/// As [`Snapshot::refresh`].
+pub fn latest(database: &Database) -> Result<Snapshot> {
+    database.shared.latest()
 }
 
 impl Drop for Database {
     fn drop(&mut self) {
         self.maintenance.stop();
-        self.journals.close(&self.shared.disk);
-        let changes = self.shared.draft.lock().pending.entries.len();
+        self.shared.queue().drop_claim();
+        self.journals.replace(&self.shared.disk, None);
+        let mut pending = self.shared.pending.lock();
+        pending.report(None).unwrap_or_else(|refusal| tracing::warn!("an edit was left out: {refusal}"));
+        let changes = pending.draft.changes.entries.len();
         if changes > 0 {
             tracing::warn!("{changes} changes to {:?} were never committed", self.path());
         }

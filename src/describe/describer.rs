@@ -3,12 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::feature::QUADRANT_SIDE;
 use super::{Canvas, Feature, Picture};
 use crate::error::{Result, require};
 use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Rect, Schema};
 
 const MAX_QUADRANT_SIDE: u32 = 256;
+/// What three levels need. Shallower features start from it too, so that one decoding serves them all.
+const LEAST_SIDE: u32 = 4 * QUADRANT_SIDE;
 
 /// Computes descriptors for a schema. It needs no database, and any number of threads may share it.
 ///
@@ -67,14 +71,14 @@ impl Describer {
         Ok(Describer { features: features.into(), ..self })
     }
 
-    /// Decodes the picture once, on this thread, and computes every feature that is built in or
+    /// Decodes the picture on this thread, and computes every feature that is built in or
     /// was given. Add external features with [`Descriptor::with`].
     ///
     /// # Errors
     /// [`Error::Unreadable`](crate::Error::Unreadable), [`Error::TooManyPixels`](crate::Error::TooManyPixels) or
     /// [`Error::Unsupported`](crate::Error::Unsupported) if the picture cannot be decoded.
     pub fn describe(&self, picture: &Picture) -> Result<Descriptor> {
-        Ok(self.describe_canvas(&picture.canvas(self.side())?))
+        Ok(self.describe_canvases(&self.canvases(|side| picture.canvas(side))?))
     }
 
     /// The picture's descriptor and upright size under a key, ready to insert.
@@ -82,16 +86,27 @@ impl Describer {
     /// # Errors
     /// As [`describe`](Describer::describe).
     pub fn entry(&self, key: impl Into<Key>, picture: &Picture) -> Result<Entry> {
-        let canvas = picture.canvas(self.side())?;
-        let mut entry = Entry::new(key, self.describe_canvas(&canvas));
-        (entry.record.width, entry.record.height) = canvas.source_size();
+        let canvases = self.canvases(|side| picture.canvas(side))?;
+        let mut entry = Entry::new(key, self.describe_canvases(&canvases));
+        (entry.record.width, entry.record.height) = canvases[0].source_size();
         Ok(entry)
     }
 
-    /// The side of the canvas from which every feature can be computed.
-    pub(crate) fn side(&self) -> u32 {
-        let sides = self.computed().map(|(spec, feature)| feature.side() << spec.levels().end());
-        sides.max().unwrap_or(QUADRANT_SIDE)
+    /// The side of the canvas that a feature is computed from. Other features have no say in it, since
+    /// another side would shift its bytes.
+    fn side(&self, spec: &FeatureSpec, feature: &dyn Feature) -> u32 {
+        let needed = |spec: &FeatureSpec, feature: &dyn Feature| feature.side() << spec.levels().end();
+        let sharing = self.computed().filter(|(other, _)| spec.shares_canvas() && other.shares_canvas());
+        sharing
+            .map(|(spec, feature)| needed(spec, feature))
+            .max()
+            .unwrap_or(needed(spec, feature).max(LEAST_SIDE))
+    }
+
+    /// A canvas of each side that is needed, and at least one.
+    pub(crate) fn canvases(&self, make: impl FnMut(u32) -> Result<Canvas>) -> Result<Vec<Canvas>> {
+        let sides = self.computed().map(|(spec, feature)| self.side(spec, feature)).sorted().dedup();
+        sides.pad_using(1, |_| QUADRANT_SIDE).map(make).collect()
     }
 
     /// Whether descriptors from this describer have the feature.
@@ -99,13 +114,14 @@ impl Describer {
         self.computed().any(|(spec, _)| spec.name() == name)
     }
 
-    /// The descriptor of a canvas, which is best of side [`Describer::side`].
-    pub(crate) fn describe_canvas(&self, canvas: &Canvas) -> Descriptor {
-        // Features mostly want the same sizes, so each size is averaged once.
-        let mut sizes: Vec<Canvas> = Vec::new();
+    /// The descriptor of what [`Describer::canvases`] gave.
+    pub(crate) fn describe_canvases(&self, canvases: &[Canvas]) -> Descriptor {
+        // Features mostly want the same sizes, so each size is averaged once from each canvas.
+        let mut sizes = vec![Vec::<Canvas>::new(); canvases.len()];
         let mut descriptor = Descriptor::new();
         for (spec, feature) in self.computed() {
-            let mut bytes = vec![0; spec.byte_len()];
+            let own = canvases.partition_point(|canvas| canvas.side() < self.side(spec, feature));
+            let (canvas, sizes, mut bytes) = (&canvases[own], &mut sizes[own], vec![0; spec.byte_len()]);
             for level in spec.levels() {
                 let side = feature.side() << level;
                 let position = sizes.iter().position(|size| size.side() == side).unwrap_or_else(|| {

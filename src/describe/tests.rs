@@ -24,8 +24,9 @@ fn every_symmetry_predicts_the_transformed_canvas_exactly() {
     let schema = Schema::new(3, Builtin::ALL.map(|builtin| builtin.spec().with_levels(0..=2))).unwrap();
     let describer = Describer::new(&schema);
     for (seed, transform) in itertools::iproduct!(0..8, Transform::ALL) {
-        let canvas = picture(&blocks(seed, 97, 83)).canvas(describer.side()).unwrap();
-        let [before, after] = [&canvas, &canvas.transformed(transform)].map(|c| describer.describe_canvas(c));
+        let canvas = picture(&blocks(seed, 97, 83)).canvas(64).unwrap();
+        let [after, before] =
+            [canvas.transformed(transform), canvas].map(|c| describer.describe_canvases(&[c]));
         for spec in schema.features() {
             let [before, after] = [&before, &after].map(|descriptor| descriptor.bytes(spec).unwrap());
             for node in spec.nodes() {

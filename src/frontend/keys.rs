@@ -1,9 +1,36 @@
 //! From keys and prefixes as people type them to those of records.
 
-use crate::database::Snapshot;
+use crate::database::{Database, Snapshot, Transaction};
 use crate::error::{Result, require};
 use crate::model::{Key, Prefix};
 use crate::paths::as_path;
+
+/// What decides the meaning of a typed prefix. For a writer, its uncommitted changes count.
+pub trait Keys {
+    /// Whether any key is under a prefix.
+    ///
+    /// # Errors
+    /// [`Error::Damaged`](crate::Error::Damaged).
+    fn has_any(&self, prefix: &Prefix) -> Result<bool>;
+}
+
+impl Keys for Snapshot {
+    fn has_any(&self, prefix: &Prefix) -> Result<bool> {
+        Ok(self.list(Some(prefix)).next().transpose()?.is_some())
+    }
+}
+
+impl Keys for Database {
+    fn has_any(&self, prefix: &Prefix) -> Result<bool> {
+        self.peek(|draft| Ok(!draft.keys(prefix)?.is_empty()))
+    }
+}
+
+impl Keys for Transaction {
+    fn has_any(&self, prefix: &Prefix) -> Result<bool> {
+        Ok(!self.draft.keys(prefix)?.is_empty())
+    }
+}
 
 /// The ways to read a typed prefix.
 #[derive(Clone, Copy)]
@@ -45,9 +72,9 @@ pub fn resolve_key(snapshot: &Snapshot, text: impl AsRef<[u8]>) -> Result<Key> {
 ///
 /// # Errors
 /// [`Error::Invalid`](crate::Error::Invalid) if the text is empty, and [`Error::Damaged`](crate::Error::Damaged).
-pub fn resolve_prefix(snapshot: &Snapshot, text: impl AsRef<[u8]>) -> Result<Prefix> {
+pub fn resolve_prefix(keys: &impl Keys, text: impl AsRef<[u8]>) -> Result<Prefix> {
     let typed = Key::from_text(text);
-    sense(snapshot, &typed)?.prefix(&typed)
+    sense(keys, &typed)?.prefix(&typed)
 }
 
 /// The two prefixes for [`Database::rename_prefix`](crate::Database::rename_prefix). The old one
@@ -56,25 +83,25 @@ pub fn resolve_prefix(snapshot: &Snapshot, text: impl AsRef<[u8]>) -> Result<Pre
 /// # Errors
 /// As [`resolve_prefix`].
 pub fn resolve_rename(
-    snapshot: &Snapshot,
+    keys: &impl Keys,
     old: impl AsRef<[u8]>,
     new: impl AsRef<[u8]>,
 ) -> Result<(Prefix, Prefix)> {
     let (old, new) = (Key::from_text(old), Key::from_text(new));
     require!(!new.as_bytes().is_empty(), "the new prefix is empty");
-    let sense = sense(snapshot, &old)?;
+    let sense = sense(keys, &old)?;
     let new_sense = if as_path(&old).has_root() { Sense::File } else { sense };
     Ok((sense.prefix(&old)?, new_sense.prefix(&new)?))
 }
 
-fn sense(snapshot: &Snapshot, typed: &Key) -> Result<Sense> {
+fn sense(keys: &impl Keys, typed: &Key) -> Result<Sense> {
     // Only a colon, which no folder's name ends in by habit: once `set1` or `trip (2)` is empty, it
     // must not come to mean `set10` or `trip (2) raw`.
     if typed.as_bytes().ends_with(b":") && !as_path(typed).is_absolute() {
         return Ok(Sense::Bytes);
     }
     for sense in [Sense::Components, Sense::File] {
-        if snapshot.list(Some(&sense.prefix(typed)?)).next().transpose()?.is_some() {
+        if keys.has_any(&sense.prefix(typed)?)? {
             return Ok(sense);
         }
     }

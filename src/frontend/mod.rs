@@ -4,17 +4,28 @@
 mod keys;
 mod query;
 
-pub use keys::{resolve_key, resolve_prefix, resolve_rename};
+use std::time::Duration;
+
+pub use keys::{Keys, resolve_key, resolve_prefix, resolve_rename};
 pub use query::{first_feature, is_unbounded, parse_paint, set};
 
-pub use crate::database::check_fills;
+pub use crate::database::{check_fills, commit_or_withdraw, latest};
 #[cfg(feature = "folders")]
 pub use crate::ingest::{
-    HEAD_BYTES, check_add, find_pictures, first_unindexed, is_picture, not_excluded, present, read_path_list,
-    select,
+    HEAD_BYTES, check_add, find_pictures, is_picture, not_excluded, present, read_path_list, select,
 };
 pub use crate::model::text::parse_switch;
 pub use crate::model::{check_scale, parse_range};
 #[cfg(feature = "npy")]
 pub use crate::npy::export::export_files;
 pub use crate::search::{Arity, SETTINGS, Setting};
+pub use crate::store::{schema_from_bytes, schema_to_bytes};
+
+/// A time-out from a number of seconds, which may be infinite.
+///
+/// # Errors
+/// [`Error::Invalid`](crate::Error::Invalid) if it is negative or no number.
+pub fn timeout(seconds: f64) -> crate::Result<Duration> {
+    crate::error::require!(seconds >= 0.0, "a time-out is 0 or more seconds, not {seconds}");
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}

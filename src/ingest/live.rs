@@ -1,18 +1,16 @@
 //! What is in some folders now, for those who only read.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::AddOptions;
 use super::diff::diff;
-use super::reading::{Outcome, digest, sniff};
+use super::reading::{digest, sniff};
 use super::reporter::Reporter;
 use super::rules::Rules;
 use super::walk::{Listing, Start, walk};
 use crate::database::Snapshot;
 use crate::describe::Kind;
 use crate::error::Result;
-use crate::model::Problem;
 use crate::model::{Key, Prefix};
 use crate::paths::as_path;
 
@@ -71,37 +69,6 @@ pub fn present(
         cover(&wanted, whole.parts().1.len(), &unwanted, &mut prefixes)?;
     }
     Ok(at_least_one(prefixes))
-}
-
-/// A picture in these folders that [`present`] leaves out and that `add` would index.
-/// The files that it finds unreadable on the way go to the observer.
-///
-/// # Errors
-/// As [`present`].
-pub fn first_unindexed(
-    snapshot: &Snapshot,
-    paths: impl IntoIterator<Item = impl AsRef<Path>>,
-    options: &AddOptions,
-) -> Result<Option<Key>> {
-    let (listing, reporter) = (diffed(snapshot, paths, options)?, Reporter::new(options));
-    let failures: HashMap<_, _> = snapshot.failures()?.into_iter().collect();
-    for file in listing.files.into_iter().filter(|file| !file.is_current) {
-        let has_failed =
-            failures.get(&file.key).is_some_and(|failure| failure.file.seems_unchanged(&file.stamp));
-        if has_failed || !matches!(sniff(&file), Ok(Kind::Readable)) {
-            continue;
-        }
-        let outcome = snapshot.describer().read_key(file.key.clone(), options).outcome;
-        let over_limit = matches!(outcome, Outcome::OverLimit(..));
-        let cause = match outcome {
-            Outcome::Described { .. } => return Ok(Some(file.key)),
-            Outcome::Damaged(failure) | Outcome::OverLimit(failure, _) => failure.problem,
-            Outcome::Refused(cause) => cause,
-            Outcome::Unsupported(_) | Outcome::Vanished => continue,
-        };
-        reporter.problem(Problem::Unreadable { key: file.key, cause, over_limit })?;
-    }
-    Ok(None)
 }
 
 /// As [`present`], for the keys that no exclude of `options` matches, at their own

@@ -29,7 +29,7 @@ mod watches;
 mod workers;
 
 pub use add::check_add;
-pub use live::{find_pictures, first_unindexed, not_excluded, present};
+pub use live::{find_pictures, not_excluded, present};
 pub use options::AddOptions;
 pub use reading::Reading;
 pub use remote::{HEAD_BYTES, is_picture, read_path_list, select};

@@ -12,7 +12,7 @@ use super::run::Run;
 use super::stranded::stranded;
 use super::walk::{Found, Listing};
 use super::workers;
-use crate::database::Snapshot;
+use crate::database::{Draft, Snapshot};
 use crate::error::Result;
 use crate::model::Phase;
 use crate::model::{FileStamp, Key, Prefix};
@@ -164,21 +164,22 @@ impl Run<'_> {
                     place.unseen.push(record);
                     continue;
                 };
-                self.database.edit(|draft| {
-                    let Some(mut entry) = draft.get(record.key.as_bytes())? else { return Ok(()) };
-                    if let Some(mut known) = draft.get(listed.as_bytes())? {
+                let merged = self.database.edit(move |draft: &mut Draft| {
+                    let Some(mut entry) = draft.get(record.key.as_bytes())? else { return Ok(false) };
+                    let known = draft.get(listed.as_bytes())?;
+                    let merges = known.is_some();
+                    if let Some(mut known) = known {
                         match (&known.record.value, entry.record.value) {
-                            (Some(own), Some(other)) if *own != other => return Ok(()),
+                            (Some(own), Some(other)) if *own != other => return Ok(false),
                             (_, value) => known.record.value = known.record.value.or(value),
                         }
                         entry = known;
-                        self.uncommitted.removed += 1;
                     }
-                    entry.record.key = listed;
-                    draft.delete(record.key);
-                    draft.put(entry);
-                    Ok(())
+                    entry.record.key = listed.clone();
+                    draft.put_moved(vec![(record.key.clone(), entry)]);
+                    Ok(merges)
                 })?;
+                self.uncommitted.removed += usize::from(merged);
             }
         }
         Ok(())
@@ -227,30 +228,37 @@ impl Run<'_> {
         moves.sort_by_key(|step| !is_chained(step));
         let mut orphans = Vec::new();
         for batch in moves.chunks(self.database.batch_len().max(moves.partition_point(is_chained))) {
-            self.uncommitted.moved += self.database.edit(|draft| {
-                let mut entries = Vec::new();
-                for (from, to) in batch {
-                    match draft.get(from.as_bytes())? {
-                        Some(entry) => entries.push((entry, to)),
-                        None => orphans.push(to.clone()),
-                    }
-                }
-                let left: HashSet<_> = entries.iter().map(|(entry, _)| entry.record.key.clone()).collect();
-                for (entry, to) in &mut entries {
-                    if entry.record.value.is_none() && to.recorded.is_some() && !left.contains(&to.key) {
-                        entry.record.value = draft.get(to.key.as_bytes())?.and_then(|old| old.record.value);
-                    }
-                    (entry.record.key, entry.record.file) = (to.key.clone(), Some(to.stamp));
-                }
-                left.into_iter().for_each(|key| draft.delete(key));
-                let count = entries.len();
-                entries.into_iter().for_each(|(entry, _)| draft.put(entry));
-                Ok(count)
-            })?;
+            let steps = batch.to_vec();
+            let left_over = self.database.edit(move |draft: &mut Draft| move_records(draft, &steps))?;
+            self.uncommitted.moved += batch.len() - left_over.len();
+            orphans.extend(left_over);
             self.commit()?;
         }
         Ok(orphans)
     }
+}
+
+/// Returns the files whose source is no longer the record of their content.
+fn move_records(draft: &mut Draft, moves: &[(Key, Found)]) -> Result<Vec<Found>> {
+    let (mut entries, mut orphans) = (Vec::new(), Vec::new());
+    for (from, to) in moves {
+        let entry = draft.get(from.as_bytes())?;
+        match entry.filter(|entry| entry.record.file.is_some_and(|file| file.digest == to.stamp.digest)) {
+            Some(entry) => entries.push((entry, to)),
+            None => orphans.push(to.clone()),
+        }
+    }
+    let left: HashSet<_> = entries.iter().map(|(entry, _)| entry.record.key.clone()).collect();
+    let mut moved = Vec::with_capacity(entries.len());
+    for (mut entry, to) in entries {
+        if entry.record.value.is_none() && !left.contains(&to.key) {
+            entry.record.value = draft.get(to.key.as_bytes())?.and_then(|old| old.record.value);
+        }
+        entry.record.file = Some(to.stamp);
+        moved.push((std::mem::replace(&mut entry.record.key, to.key.clone()), entry));
+    }
+    draft.put_moved(moved);
+    Ok(orphans)
 }
 
 /// The sources and arrivals that are still single, and the moves found so far.

@@ -31,7 +31,7 @@ impl Run<'_> {
     /// Does all that needs no decoding. Returns the files that do, and the places with unseen records.
     pub fn prepare(&mut self, mut listing: Listing, reach: MoveScope) -> Result<(Vec<Key>, Vec<Place>)> {
         // The diff reads a snapshot, which must have the caller's own earlier changes.
-        self.database.commit()?;
+        self.flush()?;
         let snapshot = self.database.snapshot();
         let mut places = diff(&mut listing, &snapshot)?;
         let mut failures = self.standing_failures(snapshot.failures()?, &listing)?;

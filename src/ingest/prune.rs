@@ -3,6 +3,7 @@
 use super::diff::Place;
 use super::missing::MissingFiles;
 use super::run::Run;
+use crate::database::Draft;
 use crate::error::Result;
 use crate::model::Key;
 use crate::model::Problem;
@@ -43,10 +44,19 @@ impl Run<'_> {
         Ok(all_kept)
     }
 
+    /// Removes the records of files that are missing, and still are if another writer commits first.
     pub fn remove(&mut self, keys: &[Key]) -> Result<()> {
-        for key in keys {
-            self.uncommitted.removed += usize::from(self.database.remove(key)?);
-        }
+        let keys = keys.to_vec();
+        self.uncommitted.removed += self.database.edit(move |draft: &mut Draft| {
+            let (mut missing_files, mut gone) = (MissingFiles::default(), Vec::new());
+            for key in &keys {
+                if draft.contains(key.as_bytes())? && missing_files.of(as_path(key)).is_some() {
+                    gone.push(key);
+                }
+            }
+            gone.iter().for_each(|&key| draft.delete(key.clone()));
+            Ok(gone.len())
+        })?;
         Ok(())
     }
 }

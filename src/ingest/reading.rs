@@ -80,7 +80,8 @@ impl Reading {
     pub fn into_entry(self) -> Result<Entry> {
         match self.outcome {
             Outcome::Described { stamp, width, height, descriptor } => {
-                let record = Record { key: self.key.into(), width, height, value: None, file: Some(stamp) };
+                let record =
+                    Record { key: self.key.into(), width, height, file: Some(stamp), ..Record::default() };
                 Ok(Entry { record, descriptor })
             }
             Outcome::Damaged(Failure { problem, .. })

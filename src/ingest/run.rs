@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use super::reading::{Outcome, Reading};
 use super::reporter::Reporter;
 use super::{AddOptions, workers};
-use crate::database::Database;
+use crate::database::{Database, Draft};
 use crate::error::{Error, Result};
-use crate::model::{Event, Failure, FileStamp, Key, Phase, Problem, Tally};
+use crate::model::{Entry, Event, Failure, FileStamp, Key, Phase, Problem, Record, Tally};
+use crate::paths::as_path;
 
 /// The most work that a kill can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(2);
@@ -48,8 +49,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn set_failure(&self, key: Key, failure: Option<Failure>) -> Result<()> {
-        self.database.edit(|draft| {
-            draft.set_failure(key, failure);
+        self.database.edit(move |draft: &mut Draft| {
+            draft.set_failure(key.clone(), failure.clone());
             Ok(())
         })
     }
@@ -61,9 +62,12 @@ impl<'a> Run<'a> {
     /// When pruning, drops the record of a file that is no longer a readable picture. A value is the
     /// caller's and cannot be made again, so a record that has one waits for the file to be mended.
     pub fn prune_corrupt(&mut self, key: &Key) -> Result<()> {
+        let key = key.clone();
         let removed = self.prunes()
-            && self.database.edit(|draft| {
-                let is_corrupt = draft.get(key.as_bytes())?.is_some_and(|old| old.record.value.is_none());
+            && self.database.edit(move |draft: &mut Draft| {
+                let old = draft.get(key.as_bytes())?;
+                let is_corrupt =
+                    old.is_some_and(|old| old.record.value.is_none() && !is_current(&old.record));
                 if is_corrupt {
                     draft.delete(key.clone());
                 }
@@ -76,8 +80,10 @@ impl<'a> Run<'a> {
     /// Notes the new stamp of a file whose content is the same.
     pub fn restamp(&mut self, key: &Key, stamp: FileStamp) -> Result<()> {
         self.uncommitted.unchanged += 1;
-        self.database.edit(|draft| {
-            if let Some(mut entry) = draft.get(key.as_bytes())? {
+        let key = key.clone();
+        self.database.edit(move |draft: &mut Draft| {
+            let is_same = |entry: &Entry| entry.record.file.is_some_and(|file| file.digest == stamp.digest);
+            if let Some(mut entry) = draft.get(key.as_bytes())?.filter(is_same) {
                 entry.record.file = Some(stamp);
                 draft.put(entry);
             }
@@ -137,10 +143,15 @@ impl<'a> Run<'a> {
 
     fn put(&mut self, reading: Reading) -> Result<()> {
         let entry = reading.into_entry()?;
-        self.database.upsert([(entry, true)], &mut self.uncommitted, |mut entry, old| {
+        self.uncommitted += self.database.upsert([entry], None, |new, old| {
+            // Another writer has read the file since.
+            let is_outdated =
+                new.record.file != old.record.file && !is_current(&new.record) && is_current(&old.record);
+            let mut entry = if is_outdated { old } else { new }.clone();
             entry.record.value = old.record.value.clone();
-            entry
-        })
+            Ok(entry)
+        })?;
+        Ok(())
     }
 
     /// Reports progress, and commits if it is time to.
@@ -151,9 +162,22 @@ impl<'a> Run<'a> {
         self.reporter.pulse(progress)
     }
 
+    /// Commits. A watch outlasts whoever keeps the turn.
+    pub fn flush(&self) -> Result<()> {
+        loop {
+            match self.database.commit() {
+                Err(locked @ Error::Locked(_)) if self.unfinished.is_some() => {
+                    tracing::warn!("still waiting: {locked}");
+                    self.reporter.options.callbacks.proceed()?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
     /// Commits, and tells of it if anything has changed.
     pub fn commit(&mut self) -> Result<()> {
-        self.database.commit()?;
+        self.flush()?;
         self.committed_at = Instant::now();
         let changed = Tally { unchanged: 0, ..self.uncommitted } != Tally::default();
         if changed { self.announce() } else { Ok(()) }
@@ -179,6 +203,9 @@ impl<'a> Run<'a> {
 
     /// Commits what has been done, however the work ended, and returns the counts of the whole run.
     pub fn finish(&mut self, outcome: Result<()>) -> Result<Tally> {
+        if let Err(locked @ Error::Locked(_)) = outcome {
+            return Err(locked);
+        }
         match (outcome, self.database.commit()) {
             (Ok(()) | Err(Error::Interrupted), Err(cause)) | (Err(cause), Err(_)) => Err(cause),
             (outcome, Ok(())) => {
@@ -191,4 +218,12 @@ impl<'a> Run<'a> {
             }
         }
     }
+}
+
+/// Whether a record is of its file as that is now.
+fn is_current(record: &Record) -> bool {
+    record
+        .file
+        .zip(FileStamp::at(as_path(&record.key)).ok())
+        .is_some_and(|(then, now)| then.is_unchanged(&now))
 }

@@ -194,7 +194,7 @@ impl<'a> Watch<'a> {
         let kept = self.run.prune(places)?;
         self.kept = kept.into_iter().collect();
         self.read(&unread)?;
-        self.run.database.commit()
+        self.run.flush()
     }
 
     /// Looks at the paths that events named, and at those of the records that are leaving.

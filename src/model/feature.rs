@@ -16,7 +16,7 @@ const LEAST_BYTE_SCALE: f64 = 32.0;
 ///
 /// The text form is `NAME[:dims=D,levels=A-B,range=LO..HI]`. The built-in features `colour`,
 /// `mean`, `histogram`, `texture` and `shape` need only their name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FeatureSpec {
     name: String,
     dims: usize,
@@ -24,6 +24,17 @@ pub struct FeatureSpec {
     levels: Option<(u8, u8)>,
     range: Option<(f64, f64)>,
     symmetry: Option<Symmetry>,
+    #[serde(skip)]
+    shares_canvas: bool,
+}
+
+/// A feature from format 1 equals the one that a program asks for when it opens the database.
+impl PartialEq for FeatureSpec {
+    fn eq(&self, other: &FeatureSpec) -> bool {
+        let FeatureSpec { name, dims, levels, range, symmetry, shares_canvas: _ } = other;
+        (&self.name, &self.dims, &self.levels, &self.range, &self.symmetry)
+            == (name, dims, levels, range, symmetry)
+    }
 }
 
 /// How mirroring or turning a quadrant rearranges its vector.
@@ -71,7 +82,14 @@ impl Symmetry {
 impl FeatureSpec {
     /// A feature of the caller's, covering every level of the schema that it joins.
     pub fn new(name: impl Into<String>, dims: usize) -> FeatureSpec {
-        FeatureSpec { name: name.into(), dims, levels: None, range: None, symmetry: None }
+        FeatureSpec {
+            name: name.into(),
+            dims,
+            levels: None,
+            range: None,
+            symmetry: None,
+            shares_canvas: false,
+        }
     }
 
     /// Covers only these levels; the root is level 0.
@@ -144,6 +162,16 @@ impl FeatureSpec {
 
     pub(crate) fn symmetry(&self) -> Option<&Symmetry> {
         self.symmetry.as_ref()
+    }
+
+    /// Whether it is computed from the largest canvas that any such feature of its schema needs, as all
+    /// were in format 1. Its new vectors then agree with those that are stored.
+    pub(crate) fn shares_canvas(&self) -> bool {
+        self.shares_canvas
+    }
+
+    pub(crate) fn with_shared_canvas(self) -> FeatureSpec {
+        FeatureSpec { shares_canvas: true, ..self }
     }
 
     pub(crate) fn covers(&self, node: Node) -> bool {

@@ -26,6 +26,16 @@ pub struct Record {
     /// Present if the key is the path of a file that quipdb read.
     #[serde(skip)]
     pub file: Option<FileStamp>,
+    /// The hash of the bytes that `insert_unless_copy` was given, by which it knows them again.
+    #[serde(skip)]
+    pub(crate) digest: Option<[u8; 16]>,
+}
+
+impl Record {
+    /// The hash of the bytes that it was made from, if that is known.
+    pub(crate) fn content_digest(&self) -> Option<[u8; 16]> {
+        self.file.map(|file| file.digest).or(self.digest)
+    }
 }
 
 fn value_as_text<S: Serializer>(value: &Option<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {

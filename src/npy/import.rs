@@ -8,8 +8,8 @@ use roaring::RoaringTreemap;
 use super::rows::tuple;
 use super::{KeyList, Rows};
 use crate::database::{Database, Snapshot};
-use crate::error::{Result, invalid, require};
-use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Prefix, Schema, Tally, proceed};
+use crate::error::{Error, Result, invalid, require};
+use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Schema, Tally, proceed};
 use crate::store::Journal;
 
 /// An array to add with [`Database::import`], and what its rows are.
@@ -133,19 +133,6 @@ impl<'a> Import<'a> {
     }
 }
 
-/// The keys that are numbers, written plainly.
-fn used_numbers(snapshot: &Snapshot) -> Result<RoaringTreemap> {
-    let mut used = RoaringTreemap::new();
-    for digit in b'0'..=b'9' {
-        for record in snapshot.list(Some(&Prefix::bytes(&[digit][..])?)) {
-            let key = record?.key;
-            let plain = str::from_utf8(key.as_bytes()).ok().filter(|text| digit != b'0' || text.len() == 1);
-            used.extend(plain.and_then(|text| text.parse::<u64>().ok()));
-        }
-    }
-    Ok(used)
-}
-
 impl Database {
     /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the rest
     /// of the record stays. It commits, in batches if there are many rows, so memory stays bounded.
@@ -166,9 +153,9 @@ impl Database {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid), before any change, if the shape, a value or a key is
-    /// wrong, and [`Error::Schema`](crate::Error::Schema) if a new key would lack another feature.
-    /// [`Error::Io`](crate::Error::Io) if the array's file
+    /// [`Error::Invalid`], before any change, if the shape, a value or a key is
+    /// wrong, and [`Error::Schema`] if a new key would lack another feature.
+    /// [`Error::Io`] if the array's file
     /// is written to meanwhile, and those of [`Database::commit`].
     pub fn import(&self, import: &Import) -> Result<Tally> {
         self.import_until(import, || false)
@@ -177,21 +164,47 @@ impl Database {
     /// As [`Database::import`], but gives up between two batches once `stop` returns true.
     ///
     /// # Errors
-    /// As [`Database::import`], and [`Error::Interrupted`](crate::Error::Interrupted). The first rows may have been committed then.
+    /// As [`Database::import`], and [`Error::Interrupted`]. The first rows may have been committed then.
     pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
         let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
         let spec = import.check(self.schema())?;
         let _paused = self.pause_maintenance();
         self.commit()?;
-        // The keys differ from one another, so the import's own segments need never be searched.
-        let before = self.snapshot();
-        import.check_complete(&before, spec)?;
-        let journal = import.keys.is_none().then(|| self.number_rows(import, spec)).transpose()?;
-        let resumed = journal.as_ref().map_or(0, |journal| journal.resumed);
+        import.check_complete(&self.snapshot(), spec)?;
+        let mut tally = Tally::default();
+        if import.keys.is_some() {
+            return self.add_rows(import, spec, (None, self.snapshot()), &mut tally, &stop).map(|()| tally);
+        }
+        loop {
+            let (journal, numbered) = self.number_rows(import, spec)?;
+            tally.unchanged = journal.resumed.saturating_sub(tally.added);
+            match self.add_rows(import, spec, (Some(&journal), numbered), &mut tally, &stop) {
+                // Another writer has used one of the numbers, so the rows that are left get others.
+                Err(Error::KeyTaken(_)) => {}
+                outcome => return outcome.map(|()| self.finish_journal(journal)).map(|()| tally),
+            }
+        }
+    }
+
+    /// Commits the rows in batches. `before` is a commit that has none of the journal's new numbers.
+    fn add_rows(
+        &self,
+        import: &Import,
+        spec: &FeatureSpec,
+        (journal, mut before): (Option<&Journal>, Snapshot),
+        tally: &mut Tally,
+        stop: impl Fn() -> bool,
+    ) -> Result<()> {
+        let (resumed, is_numbered) = (journal.map_or(0, |journal| journal.resumed), journal.is_some());
         let mut numbers = journal.iter().flat_map(|journal| &journal.numbers).skip(resumed);
-        let (mut tally, batch_len) = (Tally { unchanged: resumed, ..Tally::default() }, self.batch_len());
+        let (mut expected, mut may_be_taken, batch_len) = (before.commit(), !is_numbered, self.batch_len());
         for first in (resumed..import.rows.len()).step_by(batch_len) {
             proceed(&stop)?;
+            // The keys differ from one another, so the import's own segments need not be searched.
+            let now = self.snapshot();
+            if now.commit() != expected {
+                (before, may_be_taken) = (now.clone(), true);
+            }
             let rows = first..import.rows.len().min(first + batch_len);
             let numbers: Vec<_> = numbers.by_ref().take(rows.len()).collect();
             let entries_of = |rows: Range<usize>| {
@@ -199,38 +212,41 @@ impl Database {
                 let entry = |row: usize| {
                     let numbered = || Key::from(numbers[row - first].to_string());
                     let key = import.keys.as_ref().map_or_else(numbered, |keys| keys.get(row));
-                    let is_known = import.keys.is_some() && before.record(&key)?.is_some();
-                    Ok((
-                        Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec))),
-                        is_known,
-                    ))
+                    Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec)))
                 };
-                rows.map(entry).collect::<Result<Vec<_>>>()
+                Ok(rows.map(entry).collect::<Vec<_>>())
             };
             let entries =
                 import.rows.stretches(rows).into_par_iter().map(entries_of).collect::<Result<Vec<_>>>()?;
-            self.upsert(entries.into_iter().flatten(), &mut tally, |new, old| {
-                let with =
-                    |descriptor: Descriptor, (name, bytes): (&str, &[u8])| descriptor.with(name, bytes);
-                let descriptor = new.descriptor.features().fold(old.descriptor.clone(), with);
-                Entry { record: old.record.clone(), descriptor }
-            })?;
+            let is_new = |entry: &Entry| matches!(before.contains(&entry.record.key), Ok(false));
+            let are_new = !may_be_taken || entries.par_iter().flatten_iter().all(is_new);
+            let commit = now.commit();
+            let batch =
+                self.upsert(entries.into_iter().flatten(), are_new.then_some(now), move |new, old| {
+                    require!(!is_numbered, KeyTaken: "the key {} has been taken", new.record.key);
+                    let with =
+                        |descriptor: Descriptor, (name, bytes): (&str, &[u8])| descriptor.with(name, bytes);
+                    let descriptor = new.descriptor.features().fold(old.descriptor.clone(), with);
+                    Ok(Entry { record: old.record.clone(), descriptor })
+                })?;
             self.commit()?;
+            expected = commit + u64::from(batch.added + batch.updated > 0);
+            *tally += batch;
         }
-        drop(numbers);
-        if let Some(journal) = journal {
-            journal.finish(self.journals().1);
-        }
-        Ok(tally)
+        Ok(())
     }
 
-    fn number_rows(&self, import: &Import, spec: &FeatureSpec) -> Result<Journal<'_>> {
-        let ((journals, disk), rows) = (self.journals(), import.rows.len());
-        // Batches are committed whole, so rows that agree beyond the last one do so by chance.
-        let committed = |numbers: &RoaringTreemap| {
-            let stored = import.count_stored(&self.snapshot(), spec, numbers)?;
-            Ok(if stored == rows { rows } else { stored - stored % self.batch_len() })
-        };
-        journals.begin(disk, rows, || used_numbers(&self.snapshot()), committed)
+    /// The journal, and the commit that it was begun at.
+    fn number_rows(&self, import: &Import, spec: &FeatureSpec) -> Result<(Journal, Snapshot)> {
+        let rows = import.rows.len();
+        self.begin_journal(|disk, latest| {
+            // Batches are committed whole, so rows that agree beyond the last one do so by chance.
+            let committed = |numbers: &RoaringTreemap| {
+                let stored = import.count_stored(latest, spec, numbers)?;
+                Ok(if stored == rows { rows } else { stored - stored % self.batch_len() })
+            };
+            let keys = RoaringTreemap::from_bitmaps([(0, latest.source().view.numbers()?)]);
+            Journal::begin(disk, rows, keys, committed)
+        })
     }
 }

@@ -13,23 +13,25 @@ pub(super) struct Batch<'a> {
     pub eligible: &'a Eligible<'a>,
     /// For each segment.
     blocks: Vec<Vec<Block>>,
-    /// Where the first segment ends, which holds nearly all rows that are on lines.
-    first_end: Row,
+    /// The position and rows of the segment that got the last rows, and mostly gets the next.
+    recent: (usize, Range<Row>),
 }
 
 impl<'a> Batch<'a> {
     pub fn new(view: &'a View, eligible: &'a Eligible<'a>) -> Batch<'a> {
-        let first_end = view.parts.first().map_or(0, |part| part.end());
-        Batch { view, eligible, blocks: vec![Vec::new(); view.parts.len()], first_end }
+        let recent = (0, 0..view.first_of(1));
+        Batch { view, eligible, blocks: vec![Vec::new(); view.parts.len()], recent }
     }
 
     #[inline(always)]
     pub fn add(&mut self, rows: Range<Row>) {
+        let (position, Range { start: first, end }) = self.recent;
+        let start = rows.start.wrapping_sub(first);
         match rows.end.saturating_sub(rows.start) {
             0 => {}
-            _ if rows.end > self.first_end => self.add_anywhere(rows),
-            1 => self.blocks[0].push(Block::new(rows.start / BLOCK, 1 << (rows.start % BLOCK))),
-            _ => push(&mut self.blocks[0], rows),
+            _ if rows.start < first || rows.end > end => self.add_anywhere(rows),
+            1 => self.blocks[position].push(Block::new(start / BLOCK, 1 << (start % BLOCK))),
+            len => push(&mut self.blocks[position], start..start + len),
         }
     }
 
@@ -39,7 +41,7 @@ impl<'a> Batch<'a> {
             let part = &self.view.parts[position];
             let end = part.end().min(rows.end);
             push(&mut self.blocks[position], rows.start - part.first..end - part.first);
-            rows.start = end;
+            (rows.start, self.recent) = (end, (position, part.first..part.end()));
         }
     }
 

@@ -14,7 +14,7 @@ pub(super) enum Vectors<'a> {
     /// A descriptor, and the quadrant of it that stands for the whole query.
     Descriptor(Cow<'a, Descriptor>, Node),
     #[cfg(feature = "pictures")]
-    Picture(&'a Describer, Canvas, Descriptor),
+    Picture(&'a Describer, Vec<Canvas>, Descriptor),
     Cells(Vec<(Node, Vec<u8>)>),
 }
 
@@ -30,9 +30,9 @@ impl<'a> Vectors<'a> {
         Ok(match example {
             #[cfg(feature = "pictures")]
             Example::Picture(picture) => {
-                let canvas = picture.canvas_of(top.rect(), source.describer.side())?;
-                let descriptor = source.describer.describe_canvas(&canvas);
-                Vectors::Picture(source.describer, canvas, descriptor)
+                let canvases = source.describer.canvases(|side| picture.canvas_of(top.rect(), side))?;
+                let descriptor = source.describer.describe_canvases(&canvases);
+                Vectors::Picture(source.describer, canvases, descriptor)
             }
             Example::Descriptor(descriptor) => Vectors::Descriptor(Cow::Borrowed(descriptor), top),
             Example::Key(key) => {
@@ -59,13 +59,14 @@ impl<'a> Vectors<'a> {
         let plain: Vec<_> = match self {
             Vectors::Descriptor(descriptor, top) => inside(spec, descriptor, *top, nodes)?,
             #[cfg(feature = "pictures")]
-            Vectors::Picture(describer, canvas, descriptor) => {
+            Vectors::Picture(describer, canvases, descriptor) => {
                 require!(
                     describer.computes(name),
                     Schema: "the feature {name} is external, so a picture does not give it; search by key or by descriptor"
                 );
                 if spec.symmetry().is_none() && transform != Transform::None {
-                    let moved = describer.describe_canvas(&canvas.transformed(transform));
+                    let moved: Vec<_> = canvases.iter().map(|canvas| canvas.transformed(transform)).collect();
+                    let moved = describer.describe_canvases(&moved);
                     let bytes = moved.bytes(spec)?;
                     let vector = |node: Node| spec.vector(bytes, transform.node(node)).to_vec().into();
                     return Ok(nodes.iter().map(|&node| spec.covers(node).then(|| vector(node))).collect());

@@ -11,6 +11,7 @@ use super::sorted_access::SortedAccess;
 use super::{Explanation, Query};
 use crate::error::Result;
 use crate::model::Match;
+use crate::tree::Checkpoint;
 
 /// How many queries of a batch are compiled and sorted together, which bounds its memory.
 const WINDOW: usize = 4096;
@@ -65,10 +66,10 @@ fn search_window(source: Source, queries: &[&Query]) -> Vec<Result<Vec<Match>>> 
 fn locality(source: Source, query: &Compiled) -> Result<usize> {
     let placements = query.placements()?;
     let start = |checkpoint| {
-        SortedAccess::new(source.cpu, source.view.schema(), checkpoint, &placements[0], false).start()
+        SortedAccess::new(source.cpu, source.view.schema(), &[checkpoint], &placements[0], false).start()
     };
     // Damaged lines are reported by the search itself.
-    Ok(source.checkpoint.and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
+    Ok(source.sound().next().and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
 }
 
 /// Each query's matches. Only a single query can be explained.
@@ -80,15 +81,15 @@ fn run(
     let placements: Vec<_> = queries.iter().map(|query| query.placements()).try_collect()?;
     let eligible: Vec<_> =
         queries.iter().map(|query| source.view.eligible(&query.settings.prefixes)).try_collect()?;
-    let attempt = |checkpoint| {
-        let (source, mut explanation) = (Source { checkpoint, ..source }, explanation.as_deref_mut());
+    let attempt = |checkpoints: &[&Checkpoint]| {
+        let mut explanation = explanation.as_deref_mut();
         let executors = izip!(queries, &placements, &eligible).map(|(query, placements, eligible)| {
             (
                 Executor::new(source, placements, query.limit, eligible, explanation.take()),
                 query.settings.plan,
             )
         });
-        execute(source, executors.collect())
+        execute(source, checkpoints, executors.collect())
     };
     let hits = source.with_lines(attempt)?;
     let matches = hits.into_iter().zip(&placements).map(|(hits, placements)| {

@@ -21,21 +21,21 @@ const SEED_ROWS: usize = 32;
 const FULL_BATCH_ROWS: Row = (Candidates::CAPACITY * LANES) as Row;
 
 /// Finds each executor's hits. Queries that scan share each stretch of rows while it is in the cache.
-pub(super) fn execute<'a>(source: Source<'a>, executors: Vec<(Executor<'a>, Plan)>) -> Result<Vec<Vec<Hit>>> {
+pub(super) fn execute<'a>(
+    source: Source<'a>,
+    checkpoints: &[&'a Checkpoint],
+    executors: Vec<(Executor<'a>, Plan)>,
+) -> Result<Vec<Vec<Hit>>> {
     let (mut scratch, queries) = (Scratch::default(), executors.len());
     let mut tasks: Vec<_> =
         executors.into_iter().map(|(executor, plan)| Task::new(source, executor, plan)).collect();
-    let mut covered = 0;
-    if let Some(checkpoint) = source.checkpoint {
-        covered = checkpoint.now().rows;
-        for task in tasks.iter_mut().filter(|task| task.plan != Plan::Scan) {
-            task.follow_lines(source, checkpoint, queries, &mut scratch)?;
-        }
-        scan(&mut tasks, 0..covered, &mut scratch)?;
+    for task in tasks.iter_mut().filter(|task| task.plan != Plan::Scan && !checkpoints.is_empty()) {
+        task.follow_lines(source, checkpoints, queries, &mut scratch)?;
     }
+    checkpoints.iter().try_for_each(|checkpoint| scan(&mut tasks, checkpoint.rows(), &mut scratch))?;
     let plans: Vec<_> = tasks.iter().map(Task::plan_followed).collect();
     tasks.iter_mut().for_each(|task| task.scanned.fill(true));
-    scan(&mut tasks, covered..source.view.rows(), &mut scratch)?;
+    source.unindexed(checkpoints).try_for_each(|rows| scan(&mut tasks, rows, &mut scratch))?;
     tasks.into_iter().zip(plans).map(|(task, plan)| task.executor.finish(plan)).collect()
 }
 
@@ -90,11 +90,11 @@ impl<'a> Task<'a> {
     fn follow_lines(
         &mut self,
         source: Source<'a>,
-        checkpoint: &'a Checkpoint,
+        checkpoints: &[&'a Checkpoint],
         queries: usize,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let mut cursors = self.cursors(source, checkpoint, queries);
+        let mut cursors = self.cursors(source, checkpoints, queries);
         // They take turns, so that none goes far on a threshold that another would have tightened.
         let first_rows = if self.executor.can_tighten() { SEED_ROWS } else { usize::MAX };
         let mut rows = first_rows;
@@ -110,10 +110,16 @@ impl<'a> Task<'a> {
     }
 
     /// One for each placement that is not plainly quicker to scan.
-    fn cursors(&mut self, source: Source<'a>, checkpoint: &'a Checkpoint, queries: usize) -> Vec<Cursor<'a>> {
+    fn cursors(
+        &mut self,
+        source: Source<'a>,
+        checkpoints: &[&'a Checkpoint],
+        queries: usize,
+    ) -> Vec<Cursor<'a>> {
         let (schema, placements) = (source.view.schema(), self.executor.placements);
         let (paper, auto) = (self.plan == Plan::Paper, self.plan == Plan::Auto);
-        let (covered, eligible) = (checkpoint.now().rows as usize, self.executor.batch.eligible.len());
+        let covered = checkpoints.iter().map(|checkpoint| checkpoint.rows().len()).sum();
+        let eligible = self.executor.batch.eligible.len();
         // Fewer terms match more closely, so they go first and set a tighter threshold.
         let mut groups: Vec<_> = self.filters.iter().enumerate().collect();
         groups.sort_by_key(|(_, filter)| placements[filter.placements[0]].terms.len());
@@ -128,7 +134,7 @@ impl<'a> Task<'a> {
                 group,
                 filter:
                     (filter.placements.len() > 1).then(|| Filter::new(schema, placements, position, !paper)),
-                access: SortedAccess::new(source.cpu, schema, checkpoint, &placements[position], paper),
+                access: SortedAccess::new(source.cpu, schema, checkpoints, &placements[position], paper),
                 on_trial: auto.then_some(costs),
             }));
         }

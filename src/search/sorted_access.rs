@@ -12,12 +12,12 @@ use super::placement::{Placement, Term};
 use crate::error::Result;
 use crate::kernel::{Candidates, Cpu, Target};
 use crate::model::{Content, Schema, tile};
-use crate::tree::{BestFirst, Checkpoint, Keyspace, LineQuery, Lookahead};
+use crate::tree::{BestFirst, Checkpoint, Keyspace, LineQuery, Lookahead, Place};
 
 pub(super) struct SortedAccess<'a> {
     searches: Vec<BestFirst<'a>>,
     /// The lines that each search has reached and not yet handed over.
-    reached: Vec<Vec<usize>>,
+    reached: Vec<Vec<Place>>,
     turn: usize,
     /// The rows handed over so far.
     pub rows: usize,
@@ -31,7 +31,7 @@ impl<'a> SortedAccess<'a> {
     pub fn new(
         cpu: Cpu,
         schema: &Schema,
-        checkpoint: &'a Checkpoint,
+        checkpoints: &[&'a Checkpoint],
         placement: &'a Placement<'a>,
         paper: bool,
     ) -> SortedAccess<'a> {
@@ -78,7 +78,11 @@ impl<'a> SortedAccess<'a> {
                 lookahead,
                 spheres: paper,
             };
-            BestFirst::new(cpu, checkpoint.lines(keyspace), query)
+            BestFirst::new(
+                cpu,
+                checkpoints.iter().map(|checkpoint| checkpoint.lines(keyspace)).collect(),
+                query,
+            )
         };
         let searches = tops.into_iter().map(search).collect_vec();
         SortedAccess {
@@ -103,30 +107,32 @@ impl<'a> SortedAccess<'a> {
             if more {
                 let search = &mut self.searches[self.turn];
                 let others = frontier - search.frontier();
-                let (first, mask) = search.advance(cutoff - others, self.contiguous)?;
-                self.reached[self.turn].extend(tile::lanes(mask).map(|lane| first + lane));
-                expected += mask.count_ones() as usize * search.lines.mean_rows();
+                let ((run, first), mask) = search.advance(cutoff - others, self.contiguous)?;
+                self.reached[self.turn].extend(tile::lanes(mask).map(|lane| (run, first + lane)));
+                expected += mask.count_ones() as usize * search.runs[run].mean_rows();
                 if mask != 0 && self.searches.len() > 1 {
                     self.turn = (self.turn + 1) % self.searches.len();
                 }
             }
         }
-        // Neighbouring lines' rows are often neighbours too, and one long run is cheaper than many.
+        // Neighbouring lines' rows are often neighbours too, and one long stretch is cheaper than many.
         let (mut rows, mut open) = (0, 0..0);
-        for (search, lines) in self.searches.iter().zip(&mut self.reached) {
-            search.lines.runs(
-                lines,
-                #[inline(always)]
-                |run| {
-                    rows += run.len();
-                    if run.start == open.end {
-                        open.end = run.end;
-                    } else {
-                        batch.add(std::mem::replace(&mut open, run));
-                    }
-                },
-            )?;
-            lines.clear();
+        for (search, reached) in self.searches.iter().zip(&mut self.reached) {
+            for (run, lines) in search.runs.iter().enumerate() {
+                lines.postings(
+                    reached.iter().filter(|place| place.0 == run).map(|place| place.1),
+                    #[inline(always)]
+                    |stretch| {
+                        rows += stretch.len();
+                        if stretch.start == open.end {
+                            open.end = stretch.end;
+                        } else {
+                            batch.add(std::mem::replace(&mut open, stretch));
+                        }
+                    },
+                )?;
+            }
+            reached.clear();
         }
         batch.add(open);
         self.rows += rows;

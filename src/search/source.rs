@@ -1,27 +1,50 @@
 //! What a search reads.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
 use crate::error::Result;
 use crate::kernel::Cpu;
-use crate::store::View;
+use crate::store::{Row, View};
 use crate::tree::Checkpoint;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub view: &'a View,
-    pub checkpoint: Option<&'a Checkpoint>,
+    /// One for each run, unless it does not open.
+    pub checkpoints: &'a [Option<Arc<Checkpoint>>],
     #[cfg(feature = "pictures")]
     pub describer: &'a Describer,
     pub cpu: Cpu,
 }
 
 impl<'a> Source<'a> {
-    /// Makes the attempt with the lines. If there are none, or they prove damaged, it makes it without.
-    pub fn with_lines<T>(self, mut attempt: impl FnMut(Option<&'a Checkpoint>) -> Result<T>) -> Result<T> {
-        let Some(checkpoint) = self.checkpoint.filter(|checkpoint| checkpoint.is_sound()) else {
-            return attempt(None);
-        };
-        attempt(Some(checkpoint)).or_else(|error| checkpoint.mark_corrupt(error).and_then(|()| attempt(None)))
+    /// The checkpoints in which no damage has been found.
+    pub fn sound(self) -> impl Iterator<Item = &'a Checkpoint> {
+        self.checkpoints.iter().flatten().map(Arc::as_ref).filter(|checkpoint| checkpoint.is_sound())
+    }
+
+    /// The rows that are on none of these checkpoints' lines.
+    pub fn unindexed(self, checkpoints: &[&Checkpoint]) -> impl Iterator<Item = Range<Row>> {
+        let starts = [0].into_iter().chain(checkpoints.iter().map(|checkpoint| checkpoint.rows().end));
+        let ends = checkpoints.iter().map(|checkpoint| checkpoint.rows().start).chain([self.view.rows()]);
+        starts.zip(ends).map(|(start, end)| start..end).filter(|rows| !rows.is_empty())
+    }
+
+    /// Makes the attempt with the sound checkpoints, and again without each one that proves damaged.
+    pub fn with_lines<T>(self, mut attempt: impl FnMut(&[&'a Checkpoint]) -> Result<T>) -> Result<T> {
+        loop {
+            let checkpoints: Vec<_> = self.sound().collect();
+            let error = match attempt(&checkpoints) {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            let blame = |error, checkpoint: &&Checkpoint| checkpoint.mark_corrupt(error).err();
+            if let Some(error) = checkpoints.iter().try_fold(error, blame) {
+                return Err(error);
+            }
+        }
     }
 }

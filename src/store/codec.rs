@@ -1,6 +1,7 @@
 //! bincode as every file uses it: variable-length integers, and no more bytes than there are.
 
 use bincode::Options;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub(crate) fn encode_into(out: &mut Vec<u8>, value: &impl Serialize) {
@@ -15,6 +16,12 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     bincode::options().with_limit(bytes.len() as u64).deserialize(bytes).map_err(|cause| cause.to_string())
+}
+
+/// The first value, and the bytes after it.
+pub(crate) fn decode_start<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<(T, &[u8]), String> {
+    let options = bincode::options().with_limit(bytes.len() as u64);
+    Ok((options.deserialize_from(&mut bytes).map_err(|cause| cause.to_string())?, bytes))
 }
 
 /// Appends the CRC of all that is there.

@@ -39,7 +39,7 @@ impl Eligible<'_> {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
-        let all = self.only.is_none().then(|| self.view.live_rows());
+        let all = self.only.is_none().then(|| self.view.live_rows(0..self.view.rows()));
         self.only.iter().flat_map(|only| only.iter()).chain(all.into_iter().flatten())
     }
 }

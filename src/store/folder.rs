@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 const MANIFEST: &str = "MANIFEST";
 const NEW_MANIFEST: &str = "MANIFEST.new";
 const LOCK: &str = "LOCK";
+const LOCKS: &str = "locks";
 const SEGMENTS: &str = "segments";
 const TREES: &str = "tree";
 const CHECKPOINT_PREFIX: &str = "lines-";
@@ -40,6 +41,11 @@ impl Folder {
 
     pub fn lock(&self) -> PathBuf {
         self.0.join(LOCK)
+    }
+
+    /// The folder of the other files by which writers keep out of one another's way.
+    pub(super) fn locks(&self) -> PathBuf {
+        self.0.join(LOCKS)
     }
 
     pub fn segments(&self) -> PathBuf {
@@ -98,7 +104,8 @@ impl Folder {
             Err(error) => return error,
         };
         let has = |name: &str| names.iter().any(|found| found == name);
-        let ours = |name: &String| [LOCK, NEW_MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str());
+        let ours =
+            |name: &String| [LOCK, LOCKS, NEW_MANIFEST, "lost+found", ".DS_Store"].contains(&name.as_str());
         if names.iter().all(ours) {
             Error::NoDatabase(self.0.clone())
         } else if has(SEGMENTS) && (has(LOCK) || has(TREES)) {

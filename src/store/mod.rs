@@ -4,10 +4,16 @@
 //! is checked by a CRC before it is used.
 
 pub(crate) mod codec;
+mod commit;
 mod disk;
 mod eligible;
+mod encoding;
+mod file_system;
 mod folder;
+pub(crate) mod format1;
 mod journal;
+mod locks;
+mod lookup;
 mod manifest;
 mod paged;
 mod recover;
@@ -18,16 +24,18 @@ mod segment_writer;
 pub(crate) mod system;
 mod view;
 
+pub(crate) use commit::{Changes, Put, write_changes};
 pub(crate) use disk::Disk;
-pub use disk::{FileSystem, NewFile, RealFileSystem};
 pub(crate) use eligible::Eligible;
+pub use encoding::{schema_from_bytes, schema_to_bytes};
+pub use file_system::{FileSystem, NewFile, RealFileSystem};
 pub(crate) use folder::Folder;
 pub(crate) use journal::{Journal, Journals};
-pub(crate) use manifest::{FileEntry, Manifest, SegmentEntry};
+pub(crate) use locks::{Duty, Held};
+pub(crate) use manifest::{FileEntry, FolderDigest, Manifest, Run, SegmentEntry, SledEntry};
 pub(crate) use paged::{Paged, PagedWriter, Section};
 pub(crate) use recover::recover;
 pub(crate) use rewrite::{merge_segments, reorder};
 pub(crate) use row_set::RowSet;
 pub(crate) use segment::{ColumnReader, Segment, Stored};
-pub(crate) use segment_writer::{Changes, write_changes};
-pub(crate) use view::{Part, Row, View, open_named};
+pub(crate) use view::{Lineage, Part, Row, View, open_named};

@@ -1,9 +1,10 @@
 //! Immutable files of sections, with a CRC for each page that is checked on first use.
 //!
-//! The layout is the sections, the pages' CRCs, a footer, the footer's CRC and its length.
+//! The layout is the sections, the pages' CRCs, a footer, the footer's CRC, its length and a mark.
 
 use std::fs::File;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -16,19 +17,21 @@ use crate::error::{Error, Result};
 use crate::kernel::{Checked, prefetch};
 
 const PAGE: usize = 4096;
+/// A file of format 1 ends in its footer's length instead, which is never this large.
+const MARK: &[u8; 4] = b"qdb2";
 const ALL_CHECKED: usize = usize::MAX;
 const SECTION_ALIGNMENT: usize = 64;
 /// Writes of this size and alignment let the system cache the file in huge pages.
 const WRITE_BYTES: usize = 2 << 20;
 
+/// The start of a footer. The fields for the kind of file follow.
 #[derive(Serialize, Deserialize)]
-struct Footer<M> {
+struct Layout {
     /// The bytes that the pages cover.
     body_len: usize,
     table_crc: u32,
     /// Each section's start and length.
     sections: Vec<(usize, usize)>,
-    meta: M,
 }
 
 pub(crate) struct PagedWriter<'a> {
@@ -85,12 +88,14 @@ impl<'a> PagedWriter<'a> {
     }
 
     /// Writes the footer, and makes the file and its name durable.
-    pub fn finish(mut self, meta: &impl Serialize) -> Result<FileEntry> {
+    pub fn finish(mut self, fields: &impl Serialize) -> Result<FileEntry> {
         self.checksum_buffer();
         let (body_len, table_crc) = (self.position(), crc32fast::hash(&self.table));
-        let footer = codec::encode(&Footer { body_len, table_crc, sections: self.sections, meta });
+        let footer = codec::encode(&(Layout { body_len, table_crc, sections: self.sections }, fields));
         let (crc, footer_len) = (crc32fast::hash(&footer), footer.len() as u32);
-        let tail = [self.buffer, self.table, codec::seal(footer), footer_len.to_le_bytes().into()].concat();
+        let tail =
+            [self.buffer, self.table, codec::seal(footer), footer_len.to_le_bytes().into(), MARK.into()]
+                .concat();
         self.file.write_all(&tail).map_err(Error::at(&self.path))?;
         self.disk.sync_file(&mut *self.file, &self.path)?;
         self.path.parent().map_or(Ok(()), |parent| self.disk.sync(parent))?;
@@ -107,6 +112,7 @@ pub(crate) struct Paged {
     body_len: usize,
     table_crc: u32,
     sections: Vec<(usize, usize)>,
+    fields: Range<usize>,
     /// For each page, whether its CRC has been found right.
     checked: Box<[AtomicBool]>,
     /// For each section, how many pages its reads have checked, or [`ALL_CHECKED`].
@@ -115,13 +121,14 @@ pub(crate) struct Paged {
 
 impl Paged {
     /// Maps a file and reads its footer. It must be the file that `expected` describes, if given.
-    pub fn open<M: DeserializeOwned>(path: PathBuf, expected: Option<FileEntry>) -> Result<(Paged, M)> {
+    pub fn open(path: PathBuf, expected: Option<FileEntry>) -> Result<Paged> {
         let damaged = |problem: &str| Error::damaged(&path, problem);
         let map = map(&path)?;
         if let Some(FileEntry { len, .. }) = expected.filter(|file| file.len != map.len() as u64) {
             return Err(damaged(&format!("it has {} bytes instead of {len}", map.len())));
         }
-        let (rest, footer_len) = map.split_last_chunk().ok_or_else(|| damaged("it has no footer"))?;
+        let unmarked = map.strip_suffix(MARK).unwrap_or(&map);
+        let (rest, footer_len) = unmarked.split_last_chunk().ok_or_else(|| damaged("it has no footer"))?;
         let footer_start = rest.len().checked_sub(u32::from_le_bytes(*footer_len) as usize + 4);
         let footer_start = footer_start.ok_or_else(|| damaged("its footer's length is wrong"))?;
         let footer =
@@ -130,8 +137,9 @@ impl Paged {
         if expected.is_some_and(|file| file.crc != crc) {
             return Err(damaged("it is not the file that the manifest names"));
         }
-        let Footer { body_len, table_crc, sections, meta } =
-            codec::decode(footer).map_err(|cause| damaged(&cause))?;
+        let (Layout { body_len, table_crc, sections }, fields) =
+            codec::decode_start(footer).map_err(|cause| damaged(&cause))?;
+        let fields = footer_start + footer.len() - fields.len()..footer_start + footer.len();
         let pages = body_len.div_ceil(PAGE);
         let inside = |&(start, len): &(usize, usize)| start <= body_len && len <= body_len - start;
         if body_len.checked_add(4 * pages) != Some(footer_start) || !sections.iter().all(inside) {
@@ -139,7 +147,16 @@ impl Paged {
         }
         let checked = (0..pages).map(|_| AtomicBool::new(false)).collect();
         let progress = sections.iter().map(|_| AtomicUsize::new(0)).collect();
-        Ok((Paged { path, map, crc, body_len, table_crc, sections, checked, progress }, meta))
+        Ok(Paged { path, map, crc, body_len, table_crc, sections, fields, checked, progress })
+    }
+
+    pub fn is_format_1(&self) -> bool {
+        !self.map.ends_with(MARK)
+    }
+
+    /// The footer's fields for this kind of file.
+    pub fn fields<T: DeserializeOwned>(&self) -> Result<T> {
+        codec::decode(&self.map[self.fields.clone()]).map_err(|cause| self.damaged(cause))
     }
 
     pub fn path(&self) -> &Path {
@@ -176,9 +193,15 @@ impl Paged {
         self.progress.iter().for_each(|pages| pages.store(0, Ordering::Relaxed));
     }
 
-    /// Checks every byte, those that have been used before too.
+    /// Checks the pages that hold these bytes, those that have been used before too.
+    pub fn check(&self, bytes: Range<usize>) -> Result<()> {
+        (bytes.start / PAGE..bytes.end.min(self.body_len).div_ceil(PAGE))
+            .try_for_each(|page| self.check_page(page))
+    }
+
+    /// Checks every byte.
     pub fn check_all(&self) -> Result<()> {
-        (0..self.body_len.div_ceil(PAGE)).try_for_each(|page| self.check_page(page))?;
+        self.check(0..self.body_len)?;
         let table = &self.map[self.body_len..][..4 * self.body_len.div_ceil(PAGE)];
         if crc32fast::hash(table) == self.table_crc {
             Ok(())

@@ -1,5 +1,7 @@
 //! A flat set of rows, from which a search takes sixteen at a time at any position.
 
+use std::ops::Range;
+
 use super::Row;
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +37,16 @@ impl RowSet {
     pub fn sixteen(&self, first: Row) -> u16 {
         let position = first as usize / 64;
         ((u128::from(self.word(position + 1)) << 64 | u128::from(self.word(position))) >> (first % 64)) as u16
+    }
+
+    /// How many of these rows it has.
+    pub fn count_in(&self, rows: Range<Row>) -> usize {
+        let below = |end: Row| {
+            let whole = self.words.iter().take(end as usize / 64).map(|word| word.count_ones() as usize);
+            whole.sum::<usize>()
+                + (self.word(end as usize / 64) & !(u64::MAX << (end % 64))).count_ones() as usize
+        };
+        below(rows.end) - below(rows.start)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Row> {

@@ -1,70 +1,97 @@
 //! Reading a segment: columns in row order, records in key order, and its commits' removals.
+//!
+//! A record belongs to a *slot*. The first slots are the segment's own rows. The others are
+//! *amendments*: new records for rows of earlier segments, whose descriptors stay where they are.
 
 use std::ops::Range;
 
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
-use super::{FileEntry, Folder, Paged, Section, SegmentEntry, codec};
+use super::encoding::{self, FailureChange};
+use super::{FileEntry, Folder, Paged, Row, Section, SegmentEntry, codec, format1};
 use crate::error::{Error, Result};
 use crate::kernel::prefetch;
 use crate::model::tile::{self, LANES};
-use crate::model::{
-    Column, Content, Descriptor, Entry, Failure, FileStamp, Key, Node, Prefix, Record, Schema,
-};
+use crate::model::{Column, Content, Descriptor, Entry, Failure, Key, Node, Prefix, Record, Schema};
 
-/// The rank of a row whose record was dropped after its removal.
+/// The rank of a slot whose record was dropped after its removal or amendment.
 pub(super) const NO_RANK: u32 = u32::MAX;
 
-/// The sections that follow the columns, in order.
-#[derive(Clone, Copy)]
-enum Tail {
+/// What a section holds. Those from `Removals` on are left out if they would be empty.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Tag {
+    /// A feature's position and a level.
+    Vectors(usize, u8),
+    Summaries(usize, u8),
     Records,
     Offsets,
     Ranks,
     Removals,
     Failures,
+    /// The row of each amendment, ascending.
+    Amended,
+    /// The keys that are numbers.
+    Numbers,
+}
+
+impl Tag {
+    pub fn of(column: Column) -> Tag {
+        match column.content {
+            Content::Vector => Tag::Vectors(column.feature, column.level),
+            Content::Summary => Tag::Summaries(column.feature, column.level),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Meta {
+    #[serde(with = "encoding::schema")]
     pub schema: Schema,
-    /// The numbering that its removals are in. Under a later one they no longer apply.
+    /// The numbering that its removals and amendments are in.
     pub numbering: u64,
+    /// Whether it holds the output of the re-clustering that began that numbering.
+    pub clustered: bool,
     /// The first and last commit that it holds, by which segments are ordered if the manifest is lost.
     pub commits: (u64, u64),
     pub rows: u32,
     pub records: u32,
+    pub sections: Vec<Tag>,
 }
 
-/// A record's fields after its key.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Details<'a> {
-    pub width: u32,
-    pub height: u32,
-    #[serde(borrow, with = "serde_bytes")]
-    pub value: Option<&'a [u8]>,
-    pub file: Option<FileStamp>,
+/// The number that a key spells plainly, if an import could have given it out.
+pub(super) fn number_of(key: &[u8]) -> Option<u32> {
+    matches!(key, [b'0'] | [b'1'..=b'9', ..]).then(|| str::from_utf8(key).ok()?.parse().ok())?
 }
-
-/// A change to the list of failed files: `None` takes the key off it.
-pub(super) type FailureChange = (serde_bytes::ByteBuf, Option<Failure>);
 
 /// A record as it lies in a segment.
 #[derive(Clone, Copy)]
 pub(crate) struct Stored<'a> {
     pub segment: &'a Segment,
-    /// Counted from the segment's start.
-    pub row: u32,
+    pub(super) slot: u32,
     pub key: &'a [u8],
-    pub(super) details: &'a [u8],
+    fields: &'a [u8],
+    /// The segment and its row that hold the descriptor. A view fills this in for an amendment.
+    home: (&'a Segment, u32),
 }
 
-impl Stored<'_> {
+impl<'a> Stored<'a> {
+    pub(super) fn at(self, home: (&'a Segment, u32)) -> Stored<'a> {
+        Stored { home, ..self }
+    }
+
     pub fn record(&self) -> Result<Record> {
-        let Details { width, height, value, file } =
-            codec::decode(self.details).map_err(|cause| self.segment.damaged(cause))?;
-        Ok(Record { key: self.key.into(), width, height, value: value.map(Vec::from), file })
+        let decode = if self.segment.is_format_1 { format1::decode_record } else { encoding::decode_record };
+        decode(self.key, self.fields).map_err(|cause| self.segment.damaged(cause))
+    }
+
+    /// Appends the record's fields, as they are written today.
+    pub(super) fn copy_fields(&self, out: &mut Vec<u8>) -> Result<()> {
+        match self.segment.is_format_1 {
+            true => encoding::encode_fields(out, &self.record()?),
+            false => out.extend_from_slice(self.fields),
+        }
+        Ok(())
     }
 
     pub fn entry(&self) -> Result<Entry> {
@@ -72,7 +99,7 @@ impl Stored<'_> {
     }
 
     pub fn descriptor(&self) -> Result<Descriptor> {
-        self.segment.descriptor(self.row)
+        self.home.0.descriptor(self.home.1)
     }
 }
 
@@ -108,24 +135,48 @@ impl ColumnReader<'_> {
 pub(crate) struct Segment {
     file: Paged,
     number: u64,
+    is_format_1: bool,
     pub(super) meta: Meta,
-    columns: Vec<Column>,
+    /// Each with the position of its section, which the next fields give for theirs.
+    columns: Vec<(Column, usize)>,
+    records: usize,
+    offsets: usize,
+    ranks: usize,
+    amended: Option<usize>,
 }
 
 impl Segment {
     pub(super) fn open(folder: &Folder, number: u64, expected: Option<FileEntry>) -> Result<Segment> {
-        let (file, meta): (_, Meta) = Paged::open(folder.segment(number), expected)?;
-        let segment = Segment { columns: Column::all(&meta.schema), file, number, meta };
+        let file = Paged::open(folder.segment(number), expected)?;
+        let is_format_1 = file.is_format_1();
+        let meta: Meta = if is_format_1 { format1::segment_meta(&file)? } else { file.fields()? };
+        let position = |tag: Tag| meta.sections.iter().take(file.section_count()).position(|own| *own == tag);
+        let needed = |tag: Tag| position(tag).ok_or_else(|| file.damaged("it lacks a section"));
+        let columns =
+            Column::all(&meta.schema).into_iter().map(|column| Ok((column, needed(Tag::of(column))?)));
+        let segment = Segment {
+            columns: columns.collect::<Result<_>>()?,
+            records: needed(Tag::Records)?,
+            offsets: needed(Tag::Offsets)?,
+            ranks: needed(Tag::Ranks)?,
+            amended: position(Tag::Amended),
+            file,
+            number,
+            is_format_1,
+            meta,
+        };
         let (rows, records) = (segment.meta.rows as usize, segment.meta.records as usize);
-        let fits = |&column: &Column| {
+        let fits = |&(column, _): &(Column, usize)| {
             let reader = segment.column(column);
             reader.section.len() == rows.next_multiple_of(padded_rows(column)) * reader.nodes * reader.dims
         };
-        let sound = segment.file.section_count() == segment.columns.len() + Tail::Failures as usize + 1
+        let len = |position| segment.file.section(position).len();
+        let slots = rows + segment.amended.map_or(0, len) / 4;
+        let sound = segment.file.section_count() == segment.meta.sections.len()
             && segment.columns.iter().all(fits)
-            && records <= rows
-            && segment.tail(Tail::Offsets).len() == 8 * (records + 1)
-            && segment.tail(Tail::Ranks).len() == 4 * rows;
+            && (records..=NO_RANK as usize).contains(&slots)
+            && len(segment.offsets) == 8 * (records + 1)
+            && len(segment.ranks) == 4 * slots;
         if sound { Ok(segment) } else { Err(segment.damaged("its sections do not fit its rows")) }
     }
 
@@ -134,7 +185,33 @@ impl Segment {
     }
 
     pub fn entry(&self) -> SegmentEntry {
-        SegmentEntry { file: self.file.entry(self.number), rows: self.meta.rows }
+        SegmentEntry {
+            file: self.file.entry(self.number),
+            rows: self.meta.rows,
+            numbering: self.meta.numbering,
+        }
+    }
+
+    pub fn first_commit(&self) -> u64 {
+        self.meta.commits.0
+    }
+
+    /// The slots that are amendments.
+    pub(super) fn amendments(&self) -> Range<u32> {
+        self.meta.rows..(self.file.section(self.ranks).len() / 4) as u32
+    }
+
+    /// The row, counted across the database, of one of [`Segment::amendments`].
+    pub(super) fn amended_row(&self, slot: u32) -> Result<Row> {
+        let section = self.file.section(self.amended.unwrap_or_default());
+        section.item((slot - self.meta.rows) as usize).map(Row::from_le_bytes)
+    }
+
+    /// The slot that amends a row, if any does.
+    pub(super) fn amendment_of(&self, row: Row) -> Result<Option<u32>> {
+        let slots = self.amendments();
+        let slot = partition(slots.clone(), |slot| Ok(self.amended_row(slot)? < row))?;
+        Ok((slots.contains(&slot) && self.amended_row(slot)? == row).then_some(slot))
     }
 
     pub fn rows(&self) -> u32 {
@@ -147,13 +224,23 @@ impl Segment {
 
     /// `column` is one of the schema's.
     pub fn column(&self, column: Column) -> ColumnReader<'_> {
-        let section = self.file.section(self.columns.partition_point(|other| *other < column));
+        let section =
+            self.file.section(self.columns[self.columns.partition_point(|(other, _)| *other < column)].1);
         let dims = self.meta.schema.features()[column.feature].dims();
         ColumnReader { section, dims, nodes: Node::count_at(column.level) }
     }
 
-    fn tail(&self, section: Tail) -> Section<'_> {
-        self.file.section(self.columns.len() + section as usize)
+    /// A section that is read whole, or nothing if it was left out.
+    fn optional(&self, tag: Tag) -> Result<&[u8]> {
+        let position = self.meta.sections.iter().position(|own| *own == tag);
+        position.map_or(Ok(&[]), |position| self.file.section(position).read_all())
+    }
+
+    fn bitmap(&self, tag: Tag) -> Result<RoaringBitmap> {
+        match self.optional(tag)? {
+            [] => Ok(RoaringBitmap::new()),
+            bytes => RoaringBitmap::deserialize_from(bytes).map_err(|cause| self.damaged(cause)),
+        }
     }
 
     pub fn descriptor(&self, row: u32) -> Result<Descriptor> {
@@ -172,45 +259,47 @@ impl Segment {
     /// The record at a position in key order.
     #[inline]
     pub(super) fn ranked(&self, rank: u32) -> Result<Stored<'_>> {
-        let bytes = self.tail(Tail::Records).between(&self.tail(Tail::Offsets), rank as usize)?;
-        let stored = bytes.split_first_chunk().and_then(|(row, rest)| {
-            let (key_len, rest) = rest.split_first_chunk()?;
-            let (key, details) = rest.split_at_checked(u16::from_le_bytes(*key_len).into())?;
-            Some(Stored { segment: self, row: u32::from_le_bytes(*row), key, details })
+        let bytes =
+            self.file.section(self.records).between(&self.file.section(self.offsets), rank as usize)?;
+        let stored = bytes.split_first_chunk().and_then(|(slot, rest)| {
+            let (slot, (key_len, rest)) = (u32::from_le_bytes(*slot), rest.split_first_chunk()?);
+            let (key, fields) = rest.split_at_checked(u16::from_le_bytes(*key_len).into())?;
+            Some(Stored { segment: self, slot, key, fields, home: (self, slot) })
         });
         stored
-            .filter(|stored| stored.row < self.meta.rows)
+            .filter(|stored| stored.slot < self.meta.rows || self.amendments().contains(&stored.slot))
             .ok_or_else(|| self.damaged("a record is malformed"))
     }
 
-    /// The record of a row that has not been removed.
-    pub fn stored(&self, row: u32) -> Result<Stored<'_>> {
-        let rank = u32::from_le_bytes(self.tail(Tail::Ranks).item(row as usize)?);
-        let stored = (rank != NO_RANK).then(|| self.ranked(rank)).transpose()?;
-        stored
-            .filter(|stored| stored.row == row)
-            .ok_or_else(|| self.damaged(format_args!("row {row} has no record")))
+    /// The record of a slot, unless it has been dropped.
+    pub(super) fn slotted(&self, slot: u32) -> Result<Option<Stored<'_>>> {
+        let rank = u32::from_le_bytes(self.file.section(self.ranks).item(slot as usize)?);
+        match (rank != NO_RANK).then(|| self.ranked(rank)).transpose()? {
+            Some(stored) if stored.slot != slot => Err(self.damaged("a record is in another's place")),
+            stored => Ok(stored),
+        }
     }
 
-    /// Starts loading one of the three things that lead to a row's record, given the earlier ones.
-    pub(super) fn prefetch_record(&self, row: u32, step: usize) -> Result<()> {
-        let (ranks, offsets) = (self.tail(Tail::Ranks), self.tail(Tail::Offsets));
-        let rank = || ranks.item(row as usize).map(|rank| u32::from_le_bytes(rank) as usize);
+    /// The record of a slot that must have one.
+    pub(super) fn stored(&self, slot: u32) -> Result<Stored<'_>> {
+        self.slotted(slot)?.ok_or_else(|| self.damaged(format_args!("row {slot} has no record")))
+    }
+
+    /// Starts loading one of the three things that lead to a slot's record, given the earlier ones.
+    pub(super) fn prefetch_record(&self, slot: u32, step: usize) -> Result<()> {
+        let (ranks, offsets) = (self.file.section(self.ranks), self.file.section(self.offsets));
+        let rank = || ranks.item(slot as usize).map(|rank| u32::from_le_bytes(rank) as usize);
         match step {
-            0 => ranks.prefetch(4 * row as usize, 4),
+            0 => ranks.prefetch(4 * slot as usize, 4),
             1 => offsets.prefetch(8 * rank()?, 8),
-            _ => prefetch(self.tail(Tail::Records).between(&offsets, rank()?)?, 0, 1),
+            _ => prefetch(self.file.section(self.records).between(&offsets, rank()?)?, 0, 1),
         }
         Ok(())
     }
 
     /// The first rank in `ranks` whose key is not `before`; those that are come first.
-    fn partition(&self, mut ranks: Range<u32>, before: impl Fn(&[u8]) -> bool) -> Result<u32> {
-        while !ranks.is_empty() {
-            let middle = ranks.start.midpoint(ranks.end);
-            if before(self.ranked(middle)?.key) { ranks.start = middle + 1 } else { ranks.end = middle }
-        }
-        Ok(ranks.start)
+    fn partition(&self, ranks: Range<u32>, before: impl Fn(&[u8]) -> bool) -> Result<u32> {
+        partition(ranks, |rank| Ok(before(self.ranked(rank)?.key)))
     }
 
     /// The rank of the first key that is at least `key`.
@@ -253,56 +342,64 @@ impl Segment {
         Ok([own, first..self.partition(first..all, |key| key.starts_with(start))?])
     }
 
-    /// Hands over the rows whose keys are under a prefix.
-    pub(super) fn rows_under(&self, prefix: &Prefix, mut each: impl FnMut(u32)) -> Result<()> {
+    /// Hands over the slots whose keys are under a prefix.
+    pub(super) fn slots_under(&self, prefix: &Prefix, mut each: impl FnMut(u32) -> Result<()>) -> Result<()> {
         for ranks in self.ranks(Some(prefix), &[])? {
-            // Reading a record costs as much as testing some dozens of rows' ranks.
-            if ranks.len() > self.meta.rows as usize / 32 {
-                let all = self.tail(Tail::Ranks).read_all()?.as_chunks().0.iter().zip(0..);
+            // Reading a record costs as much as testing some dozens of slots' ranks.
+            if ranks.len() > self.meta.records as usize / 32 {
+                let all = self.file.section(self.ranks).read_all()?.as_chunks().0.iter().zip(0..);
                 all.filter(|(rank, _)| ranks.contains(&u32::from_le_bytes(**rank)))
-                    .for_each(|(_, row)| each(row));
+                    .try_for_each(|(_, slot)| each(slot))?;
             } else {
-                ranks.into_iter().try_for_each(|rank| self.ranked(rank).map(|stored| each(stored.row)))?;
+                ranks.into_iter().try_for_each(|rank| each(self.ranked(rank)?.slot))?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn has_removals(&self) -> bool {
-        self.tail(Tail::Removals).len() > 0
+    /// The rows, counted across the database, that its commits removed.
+    pub(super) fn removals(&self) -> Result<RoaringBitmap> {
+        self.bitmap(Tag::Removals)
     }
 
-    /// The rows, counted across the database, that its commits removed, if they are in this numbering.
-    pub(super) fn removals(&self, numbering: u64) -> Result<RoaringBitmap> {
-        if numbering != self.meta.numbering || !self.has_removals() {
-            return Ok(RoaringBitmap::new());
-        }
-        RoaringBitmap::deserialize_from(self.tail(Tail::Removals).read_all()?)
-            .map_err(|cause| self.damaged(cause))
+    /// Those of its records' keys that are numbers.
+    pub(super) fn numbers(&self) -> Result<RoaringBitmap> {
+        if self.is_format_1 { self.find_numbers() } else { self.bitmap(Tag::Numbers) }
+    }
+
+    fn find_numbers(&self) -> Result<RoaringBitmap> {
+        let ranks = self.seek(b"0")?..self.seek(&[b'9' + 1])?;
+        ranks.filter_map(|rank| self.ranked(rank).map(|stored| number_of(stored.key)).transpose()).collect()
     }
 
     pub(super) fn failures(&self) -> Result<impl Iterator<Item = (Key, Option<Failure>)>> {
-        let changes: Vec<FailureChange> =
-            codec::decode(self.tail(Tail::Failures).read_all()?).map_err(|cause| self.damaged(cause))?;
-        Ok(changes.into_iter().map(|(key, failure)| (key.into_vec().into(), failure)))
+        let changes: Vec<FailureChange> = match self.optional(Tag::Failures)? {
+            [] => Vec::new(),
+            bytes => codec::decode(bytes).map_err(|cause| self.damaged(cause))?,
+        };
+        Ok(changes.into_iter().map(|change| (change.0.as_slice().into(), change.failure())))
     }
 
-    /// Checks every byte, the order of the keys, and that the summaries follow from the vectors.
+    /// Checks every byte, the order of the keys, and that what is derived follows from its source.
     pub fn verify(&self) -> Result<()> {
         self.file.check_all()?;
         self.failures().map(drop)?;
         let mut previous: &[u8] = &[];
         for rank in 0..self.meta.records {
             let stored = self.ranked(rank)?;
-            if stored.key <= previous || self.stored(stored.row)?.record()?.key.as_bytes() != stored.key {
+            if stored.key <= previous || self.stored(stored.slot)?.record()?.key.as_bytes() != stored.key {
                 return Err(self.damaged("its keys are out of order"));
             }
             previous = stored.key;
         }
+        let amended = self.amendments().map(|slot| self.amended_row(slot)).collect::<Result<Vec<_>>>()?;
+        if !amended.is_sorted_by(|a, b| a < b) || self.numbers()? != self.find_numbers()? {
+            return Err(self.damaged("its lists of rows and numbers do not fit its records"));
+        }
         let (mut found, mut expected) = (Vec::new(), Vec::new());
         for row in 0..self.meta.rows {
             let descriptor = self.descriptor(row)?;
-            for &column in self.columns.iter().filter(|column| column.content == Content::Summary) {
+            for &(column, _) in self.columns.iter().filter(|(column, _)| column.content == Content::Summary) {
                 let spec = &self.meta.schema.features()[column.feature];
                 found.resize(Node::count_at(column.level) * spec.dims(), 0);
                 expected.resize(found.len(), 0);
@@ -317,6 +414,15 @@ impl Segment {
         }
         Ok(())
     }
+}
+
+/// The first position that is not `before`; those that are come first.
+fn partition(mut positions: Range<u32>, before: impl Fn(u32) -> Result<bool>) -> Result<u32> {
+    while !positions.is_empty() {
+        let middle = positions.start.midpoint(positions.end);
+        if before(middle)? { positions.start = middle + 1 } else { positions.end = middle }
+    }
+    Ok(positions.start)
 }
 
 /// The multiple to which a column's rows are padded: searches read the top two levels by whole blocks.

@@ -1,58 +1,66 @@
-//! Writing a segment, and the segment that one commit makes.
+//! Writing a segment.
 
 use std::collections::BTreeMap;
 
 use roaring::RoaringBitmap;
 
-use super::segment::{Details, FailureChange, Meta, NO_RANK, padded_rows};
-use super::{Disk, Manifest, PagedWriter, SegmentEntry, codec};
+use super::encoding::FailureChange;
+use super::segment::{Meta, NO_RANK, Tag, number_of, padded_rows};
+use super::{Disk, Manifest, PagedWriter, Row, SegmentEntry, codec};
 use crate::error::Result;
 use crate::model::tile::{self, LANES};
-use crate::model::{Column, Entry, Failure, Key, Node, Record};
-
-/// What a commit changes. `None` removes the key.
-#[derive(Debug, Default)]
-pub(crate) struct Changes {
-    pub entries: BTreeMap<Key, Option<Entry>>,
-    pub failures: BTreeMap<Key, Option<Failure>>,
-}
-
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty() && self.failures.is_empty()
-    }
-}
+use crate::model::{Column, Failure, Key, Node};
 
 /// Writes a segment's parts in their order: [`columns`](Self::columns), records, then the rest.
 pub(super) struct SegmentWriter<'a> {
     file: PagedWriter<'a>,
     meta: Meta,
+    /// The number, across the database, of its first row.
+    first: Row,
+    amended: Vec<Row>,
     offsets: Vec<u8>,
     record_bytes: u64,
     ranks: Vec<[u8; 4]>,
+    numbers: RoaringBitmap,
+    buffer: Vec<u8>,
+}
+
+impl Meta {
+    /// For the segment of the next commit, which this counts in `manifest`.
+    pub fn of_commit(manifest: &mut Manifest, rows: u32) -> Meta {
+        manifest.commit += 1;
+        Meta {
+            schema: manifest.schema.clone(),
+            numbering: manifest.numbering,
+            clustered: false,
+            commits: (manifest.commit, manifest.commit),
+            rows,
+            records: 0,
+            sections: Vec::new(),
+        }
+    }
 }
 
 impl<'a> SegmentWriter<'a> {
-    /// The segment takes its schema and numbering from `manifest`.
+    /// Its own rows start at `first`, and it has records for the earlier rows `amended` too.
     pub fn create(
         disk: &'a Disk,
         number: u64,
-        manifest: &Manifest,
-        commits: (u64, u64),
-        rows: u32,
+        meta: Meta,
+        first: Row,
+        mut amended: Vec<Row>,
     ) -> Result<Self> {
+        amended.sort_unstable();
         Ok(SegmentWriter {
             file: PagedWriter::create(disk, disk.folder.segment(number), number)?,
-            meta: Meta {
-                schema: manifest.schema.clone(),
-                numbering: manifest.numbering,
-                commits,
-                rows,
-                records: 0,
-            },
+            ranks: vec![NO_RANK.to_le_bytes(); meta.rows as usize + amended.len()],
+            meta: Meta { records: 0, sections: Vec::new(), ..meta },
+            first,
+            amended,
             offsets: vec![0; 8],
             record_bytes: 0,
-            ranks: vec![NO_RANK.to_le_bytes(); rows as usize],
+            numbers: RoaringBitmap::new(),
+            buffer: Vec::new(),
         })
     }
 
@@ -77,68 +85,70 @@ impl<'a> SegmentWriter<'a> {
                 self.file.write(&tiles)?;
             }
             self.file.end_section()?;
+            self.meta.sections.push(Tag::of(column));
         }
         Ok(())
     }
 
-    /// Adds the next record in key order.
-    pub fn record(&mut self, row: u32, key: &[u8], details: &[u8]) -> Result<()> {
-        for part in [&row.to_le_bytes()[..], &(key.len() as u16).to_le_bytes(), key, details] {
-            self.file.write(part)?;
-            self.record_bytes += part.len() as u64;
+    /// Adds the next record in key order, for a row counted across the database. `fields` appends the rest of it.
+    pub fn record(
+        &mut self,
+        row: Row,
+        key: &[u8],
+        fields: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let amendment = || self.meta.rows + self.amended.partition_point(|&other| other < row) as u32;
+        let slot = row.checked_sub(self.first).unwrap_or_else(amendment);
+        self.buffer.clear();
+        for part in [&slot.to_le_bytes()[..], &(key.len() as u16).to_le_bytes(), key] {
+            self.buffer.extend_from_slice(part);
         }
+        fields(&mut self.buffer)?;
+        self.file.write(&self.buffer)?;
+        self.record_bytes += self.buffer.len() as u64;
         self.offsets.extend(self.record_bytes.to_le_bytes());
-        self.ranks[row as usize] = self.meta.records.to_le_bytes();
+        self.ranks[slot as usize] = self.meta.records.to_le_bytes();
         self.meta.records += 1;
+        if let Some(number) = number_of(key) {
+            self.numbers.insert(number);
+        }
         Ok(())
     }
 
     pub fn finish(
         mut self,
-        removals: &RoaringBitmap,
+        removals: RoaringBitmap,
         failures: &BTreeMap<Key, Option<Failure>>,
     ) -> Result<SegmentEntry> {
         self.file.end_section()?;
         self.file.section(&self.offsets)?;
         self.file.section(self.ranks.as_flattened())?;
-        let mut removed = Vec::new();
-        if !removals.is_empty() {
-            removals.serialize_into(&mut removed).expect("writing to memory cannot fail");
+        self.meta.sections.extend([Tag::Records, Tag::Offsets, Tag::Ranks]);
+        let failures: Vec<_> = failures
+            .iter()
+            .map(|(key, failure)| FailureChange::new(key.as_bytes(), failure.as_ref()))
+            .collect();
+        let optional = [
+            (Tag::Removals, portable(removals)),
+            (Tag::Failures, if failures.is_empty() { Vec::new() } else { codec::encode(&failures) }),
+            (Tag::Amended, self.amended.iter().flat_map(|row| row.to_le_bytes()).collect()),
+            (Tag::Numbers, portable(self.numbers)),
+        ];
+        for (tag, bytes) in optional.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
+            self.file.section(&bytes)?;
+            self.meta.sections.push(tag);
         }
-        self.file.section(&removed)?;
-        let failures: Vec<FailureChange> =
-            failures.iter().map(|(key, failure)| (key.as_bytes().to_vec().into(), failure.clone())).collect();
-        self.file.section(&codec::encode(&failures))?;
-        Ok(SegmentEntry { rows: self.meta.rows, file: self.file.finish(&self.meta)? })
+        let Meta { rows, numbering, .. } = self.meta;
+        Ok(SegmentEntry { file: self.file.finish(&self.meta)?, rows, numbering })
     }
 }
 
-/// Writes the segment of the next commit, and adds it to `manifest`.
-pub(crate) fn write_changes(
-    disk: &Disk,
-    number: u64,
-    manifest: &mut Manifest,
-    changes: &Changes,
-    removals: &RoaringBitmap,
-) -> Result<()> {
-    let entries: Vec<_> = changes.entries.values().flatten().collect();
-    manifest.commit += 1;
-    let commits = (manifest.commit, manifest.commit);
-    let mut writer = SegmentWriter::create(disk, number, manifest, commits, entries.len() as u32)?;
-    writer.columns(|column| {
-        let (spec, entries) = (&manifest.schema.features()[column.feature], &entries);
-        move |row: u32, out: &mut [u8]| {
-            column.fill(spec, entries[row as usize].descriptor.bytes(spec)?, out);
-            Ok(())
-        }
-    })?;
-    let mut details = Vec::new();
-    for (row, entry) in (0..).zip(&entries) {
-        let Record { ref key, width, height, ref value, file } = entry.record;
-        details.clear();
-        codec::encode_into(&mut details, &Details { width, height, value: value.as_deref(), file });
-        writer.record(row, key.as_bytes(), &details)?;
+/// Nothing for an empty set.
+fn portable(mut set: RoaringBitmap) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if !set.is_empty() {
+        set.optimize();
+        set.serialize_into(&mut bytes).expect("writing to memory cannot fail");
     }
-    manifest.segments.push(writer.finish(removals, &changes.failures)?);
-    Ok(())
+    bytes
 }

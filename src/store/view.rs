@@ -1,21 +1,18 @@
-//! The rows and records of one commit, across its segments.
+//! The rows of one commit, across its segments.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use roaring::RoaringBitmap;
 
 use super::{ColumnReader, Folder, Manifest, RowSet, Segment, SegmentEntry, Stored};
 use crate::error::{Error, Result};
-use crate::model::{Column, Failure, Key, Prefix, Schema};
+use crate::model::{Column, Descriptor, Failure, Key, Prefix, Schema};
 
 /// An image's number, counted across the segments. It changes only at a re-clustering.
 pub(crate) type Row = u32;
-
-/// A live record and its row, or the damage that hides it.
-type Found<'a> = Result<(Row, Stored<'a>)>;
 
 type PrefixFilter = (Vec<Prefix>, Option<Arc<RowSet>>);
 
@@ -24,6 +21,8 @@ type PrefixFilter = (Vec<Prefix>, Option<Arc<RowSet>>);
 pub(crate) struct Part {
     pub first: Row,
     pub segment: Arc<Segment>,
+    /// Whether its removals and amendments apply. Otherwise a re-clustering has restated them.
+    pub(super) is_in_force: bool,
 }
 
 impl Part {
@@ -32,13 +31,24 @@ impl Part {
     }
 }
 
+/// What is known of the commits between an earlier view and a new one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Lineage {
+    /// The new one follows from it.
+    Same,
+    /// Another database may have taken its place.
+    Unknown,
+}
+
 #[derive(Debug)]
 pub(crate) struct View {
     pub manifest: Manifest,
     pub parts: Vec<Part>,
     pub removed: Arc<RowSet>,
+    /// Among these are all the rows whose record lies in a later segment.
+    pub(super) amended: Arc<RowSet>,
     /// The last answer of [`View::rows_under`], since one query after another asks the same.
-    last_filter: Mutex<Option<PrefixFilter>>,
+    pub(super) last_filter: Mutex<Option<PrefixFilter>>,
 }
 
 impl View {
@@ -46,33 +56,52 @@ impl View {
     pub const MAX_ROWS: usize = 4_000_000_000;
 
     /// Maps a manifest's segments, sharing with `previous` those that it has mapped already.
-    pub fn open(folder: &Folder, manifest: Manifest, previous: Option<&View>) -> Result<View> {
-        let known = previous.map_or(&[][..], |view| &view.parts);
-        let find = |entry: &SegmentEntry| known.iter().find(|part| part.segment.entry() == *entry);
-        // Removals only add up, so the old set is a good start while all its sources are still here.
-        let carried = previous.filter(|view| {
-            let stays = |part: &Part| {
-                !part.segment.has_removals() || manifest.segments.contains(&part.segment.entry())
-            };
-            view.manifest.numbering == manifest.numbering && view.parts.iter().all(stays)
+    pub fn open(folder: &Folder, manifest: Manifest, previous: Option<(&View, Lineage)>) -> Result<View> {
+        let known = previous.map_or(&[][..], |(view, _)| &view.parts);
+        // Within a numbering the sets only grow, so the old ones are a good start.
+        let carried = previous.filter(|(view, lineage)| {
+            view.manifest.numbering == manifest.numbering
+                && (*lineage == Lineage::Same || manifest.segments.starts_with(&view.manifest.segments))
         });
-        let mut removed = carried.map(|view| view.removed.clone()).unwrap_or_default();
-        let mut parts: Vec<Part> = Vec::with_capacity(manifest.segments.len());
-        for entry in &manifest.segments {
-            let (first, known) = (parts.last().map_or(0, Part::end), find(entry));
+        let (removed, amended) =
+            carried.map(|(view, _)| (view.removed.clone(), view.amended.clone())).unwrap_or_default();
+        let mut view = View { manifest, parts: Vec::new(), removed, amended, last_filter: Mutex::default() };
+        let mut numbering = 0;
+        for entry in view.manifest.segments.clone() {
+            let known = known.iter().find(|part| part.segment.entry().file == entry.file);
             let segment = match known {
                 Some(part) => part.segment.clone(),
-                None => Arc::new(open_named(folder, &manifest, entry)?),
+                None => Arc::new(open_named(folder, &view.manifest, &entry)?),
             };
-            if first as usize + entry.rows as usize > View::MAX_ROWS {
+            if view.rows() as usize + segment.rows() as usize > View::MAX_ROWS {
                 return Err(Error::damaged(&folder.manifest(), "it has too many rows"));
             }
-            if known.is_none() || carried.is_none() {
-                add_removals(&mut removed, &segment, manifest.numbering, first + entry.rows)?;
+            numbering = entry.numbering.max(numbering);
+            let part = Part { first: view.rows(), is_in_force: segment.meta.numbering >= numbering, segment };
+            if part.is_in_force && (known.is_none() || carried.is_none()) {
+                view.note_changes(&part)?;
             }
-            parts.push(Part { first, segment });
+            view.parts.push(part);
         }
-        Ok(View { manifest, parts, removed, last_filter: Mutex::default() })
+        let fits = |rows: &Range<Row>| {
+            rows.end <= view.rows() && view.first_of(view.part_from(rows.start)) == rows.start
+        };
+        if !view.manifest.runs.iter().all(|run| fits(&run.rows)) {
+            return Err(Error::damaged(&folder.manifest(), "its runs do not fit its segments"));
+        }
+        Ok(view)
+    }
+
+    fn note_changes(&mut self, part: &Part) -> Result<()> {
+        let segment = &part.segment;
+        let amended: Vec<_> = segment.amendments().map(|slot| segment.amended_row(slot)).try_collect()?;
+        let removed = segment.removals()?;
+        if removed.max() >= Some(part.end()) || amended.iter().any(|&row| row >= part.first) {
+            return Err(segment.damaged("it changes a row that does not exist"));
+        }
+        add(&mut self.removed, removed.iter());
+        add(&mut self.amended, amended.into_iter());
+        Ok(())
     }
 
     pub fn schema(&self) -> &Schema {
@@ -89,8 +118,8 @@ impl View {
         self.rows() as usize - self.removed.len()
     }
 
-    pub fn live_rows(&self) -> impl Iterator<Item = Row> {
-        (0..self.rows()).filter(|&row| !self.removed.contains(row))
+    pub fn live_rows(&self, among: Range<Row>) -> impl Iterator<Item = Row> {
+        among.filter(|&row| !self.removed.contains(row))
     }
 
     /// The position of the part that holds a row below [`View::rows`].
@@ -99,17 +128,56 @@ impl View {
         if row < self.parts[0].end() { 0 } else { self.parts.partition_point(|part| part.end() <= row) }
     }
 
+    /// The position of the first part that starts at this row or later.
+    pub fn part_from(&self, row: Row) -> usize {
+        self.parts.partition_point(|part| part.first < row)
+    }
+
+    /// The first row of the part at a position, which may be the one past the last.
+    pub fn first_of(&self, position: usize) -> Row {
+        self.parts.get(position).map_or(self.rows(), |part| part.first)
+    }
+
+    /// The rows after the last run.
+    pub fn tail(&self) -> Range<Row> {
+        self.manifest.runs.last().map_or(0, |run| run.rows.end)..self.rows()
+    }
+
+    /// The segment that holds a row's descriptor, and its own number for it.
+    pub(super) fn home(&self, row: Row) -> (&Segment, u32) {
+        let part = &self.parts[self.part_of(row)];
+        (&part.segment, row - part.first)
+    }
+
+    /// The segment and slot that hold a row's record.
+    #[inline]
+    pub(super) fn holder(&self, row: Row) -> Result<(&Segment, u32)> {
+        if self.amended.contains(row) {
+            for part in self.parts.iter().rev().filter(|part| part.is_in_force) {
+                if let Some(slot) = part.segment.amendment_of(row)? {
+                    return Ok((&part.segment, slot));
+                }
+            }
+        }
+        Ok(self.home(row))
+    }
+
     /// The record of a live row.
     pub fn stored(&self, row: Row) -> Result<Stored<'_>> {
-        let part = &self.parts[self.part_of(row)];
-        part.segment.stored(row - part.first)
+        let (segment, slot) = self.holder(row)?;
+        Ok(segment.stored(slot)?.at(self.home(row)))
+    }
+
+    pub fn descriptor(&self, row: Row) -> Result<Descriptor> {
+        let (segment, row) = self.home(row);
+        segment.descriptor(row)
     }
 
     /// Starts loading the records of a few live rows, so that their cache misses overlap.
     pub fn prefetch_records(&self, rows: impl Iterator<Item = Row> + Clone) -> Result<()> {
         (0..3).cartesian_product(rows).try_for_each(|(step, row)| {
-            let part = &self.parts[self.part_of(row)];
-            part.segment.prefetch_record(row - part.first, step)
+            let (segment, slot) = self.holder(row)?;
+            segment.prefetch_record(slot, step)
         })
     }
 
@@ -122,98 +190,10 @@ impl View {
         }
     }
 
-    fn if_live<'a>(&self, part: &Part, stored: Stored<'a>) -> Option<(Row, Stored<'a>)> {
-        let row = part.first + stored.row;
-        (!self.removed.contains(row)).then_some((row, stored))
-    }
-
-    pub fn find(&self, key: &[u8]) -> Result<Option<(Row, Stored<'_>)>> {
-        for part in self.parts.iter().rev() {
-            if let Some(stored) = part.segment.keyed(part.segment.seek(key)?, key)? {
-                return Ok(self.if_live(part, stored));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The live rows that have any of these ascending keys.
-    pub fn find_all<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Result<RoaringBitmap> {
-        let keys: Vec<_> = keys.collect();
-        let mut rows = RoaringBitmap::new();
-        for part in &self.parts {
-            let (mut rank, mut keys) = (0, keys.as_slice());
-            // The two sorted lists leapfrog, so stretches that only one of them covers cost little.
-            while let Some((&key, rest)) = keys.split_first() {
-                rank = part.segment.seek_from(rank, key)?;
-                if rank == part.segment.meta.records {
-                    break;
-                }
-                let stored = part.segment.ranked(rank)?;
-                if stored.key == key {
-                    rows.extend(self.if_live(part, stored).map(|(row, _)| row));
-                }
-                let near = rest.first().is_none_or(|&next| next >= stored.key);
-                keys = if near { rest } else { &rest[rest.partition_point(|&next| next < stored.key)..] };
-            }
-        }
-        Ok(rows)
-    }
-
-    /// The live records with keys past `after`, under a prefix if one is given, in key order.
-    pub fn records<'a>(
-        &'a self,
-        prefix: Option<&Prefix>,
-        after: &[u8],
-    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
-        self.records_of(&self.parts, prefix, after)
-    }
-
-    pub(super) fn records_of<'a>(
-        &'a self,
-        parts: &'a [Part],
-        prefix: Option<&Prefix>,
-        after: &[u8],
-    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
-        let lists = parts.iter().map(|part| self.part_records(part, prefix, after)).collect_vec();
-        lists.into_iter().kmerge_by(|a: &Found, b: &Found| match (a, b) {
-            (Ok((_, a)), Ok((_, b))) => a.key < b.key,
-            _ => a.is_err(),
-        })
-    }
-
-    fn part_records<'a>(
-        &'a self,
-        part: &'a Part,
-        prefix: Option<&Prefix>,
-        after: &[u8],
-    ) -> impl Iterator<Item = Found<'a>> + use<'a> {
-        let (ranks, error) = match part.segment.ranks(prefix, after) {
-            Ok(ranks) => (ranks, None),
-            Err(error) => ([0..0, 0..0], Some(Err(error))),
-        };
-        let records = ranks.into_iter().flatten().map(|rank| part.segment.ranked(rank));
-        error.into_iter().chain(records.filter_map_ok(|stored| self.if_live(part, stored)))
-    }
-
-    /// The live rows under any of these prefixes; `None` stands for all, as with no prefixes.
-    pub(super) fn rows_under(&self, prefixes: &[Prefix]) -> Result<Option<Arc<RowSet>>> {
-        if prefixes.is_empty() {
-            return Ok(None);
-        }
-        if let Some((_, rows)) = self.last_filter.lock().as_ref().filter(|(last, _)| last == prefixes) {
-            return Ok(rows.clone());
-        }
-        let mut rows = RowSet::default();
-        for (prefix, part) in prefixes.iter().cartesian_product(&self.parts) {
-            part.segment.rows_under(prefix, |row| {
-                if !self.removed.contains(part.first + row) {
-                    rows.insert(part.first + row);
-                }
-            })?;
-        }
-        let rows = (rows.len() < self.len()).then(|| Arc::new(rows));
-        *self.last_filter.lock() = Some((prefixes.to_vec(), rows.clone()));
-        Ok(rows)
+    /// A page may have gone bad since it was checked, perhaps months ago, and copying it unchecked would
+    /// give the damage a good checksum.
+    pub fn recheck(&self, positions: Range<usize>) {
+        self.parts[positions].iter().for_each(|part| part.segment.file().forget_checks());
     }
 
     /// The files that could not be decoded.
@@ -223,20 +203,13 @@ impl View {
             .filter_map(|(key, failure)| Some((key, failure?)))
             .collect())
     }
+}
 
-    /// Checks what no single segment can: that each live row has a key, and a key of its own.
-    pub fn verify(&self) -> Result<()> {
-        self.live_rows().try_for_each(|row| self.stored(row).map(drop))?;
-        let mut previous = None;
-        for found in self.records(None, &[]) {
-            let (_, stored) = found?;
-            if previous.replace(stored.key) == Some(stored.key) {
-                return Err(stored
-                    .segment
-                    .damaged(format_args!("the key {} is live twice", Key::from(stored.key))));
-            }
-        }
-        Ok(())
+/// A set that gains nothing stays shared.
+fn add(set: &mut Arc<RowSet>, rows: impl ExactSizeIterator<Item = Row>) {
+    if rows.len() > 0 {
+        let set = Arc::make_mut(set);
+        rows.for_each(|row| _ = set.insert(row));
     }
 }
 
@@ -252,17 +225,4 @@ pub(crate) fn open_named(folder: &Folder, manifest: &Manifest, entry: &SegmentEn
         return Err(segment.damaged("its schema or rows differ from the manifest's"));
     }
     Ok(segment)
-}
-
-fn add_removals(removed: &mut Arc<RowSet>, segment: &Segment, numbering: u64, end: Row) -> Result<()> {
-    let removals = segment.removals(numbering)?;
-    match removals.max() {
-        Some(last) if last >= end => return Err(segment.damaged("it removes a row that does not exist")),
-        Some(_) => {
-            let removed = Arc::make_mut(removed);
-            removals.iter().for_each(|row| _ = removed.insert(row));
-        }
-        None => {}
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Reading a checkpoint: every keyspace's lines as flat arrays, with the index over them.
+//! Reading a checkpoint: one run's lines as flat arrays, with the index over them.
 //!
 //! The index boxes each sixteen neighbouring lines, then each sixteen of those boxes, and so on
 //! up to a single tile. Its *tier* 0 is the lines' own boxes.
@@ -9,56 +9,43 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 
 use super::line::{Corners, Line};
-use super::sled_folder::FileDigest;
 use super::{Keyspace, postings};
 use crate::error::{Error, Result};
 use crate::kernel::prefetch;
-use crate::model::Content;
 use crate::model::tile::{self, LANES};
-use crate::store::{FileEntry, Folder, Paged, Row, Section, View};
+use crate::model::{Content, Schema};
+use crate::store::{FileEntry, Folder, Paged, Row, Run, Section, format1};
 
 /// Vector boxes, summary boxes, spheres, offsets and postings.
 const SECTIONS_PER_KEYSPACE: usize = 5;
 
-/// What decides when the lines are built anew.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Shape {
-    pub rows: Row,
-    /// The mean side of the boxes of the keyspace that orders the rows.
-    pub width: f32,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Meta {
-    pub numbering: u64,
-    pub now: Shape,
-    pub clustered: Shape,
+    pub rows: Range<Row>,
     /// How many lines each keyspace has.
     pub lines: Vec<u32>,
-    /// The files of the sled folder as it was closed.
-    pub sled_files: Vec<FileDigest>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Checkpoint {
     pub entry: FileEntry,
     file: Paged,
-    pub(super) meta: Meta,
+    meta: Meta,
     damaged: AtomicBool,
 }
 
 impl Checkpoint {
-    pub fn open(folder: &Folder, entry: FileEntry, view: &View) -> Result<Checkpoint> {
-        let (file, meta): (_, Meta) = Paged::open(folder.checkpoint(entry.number), Some(entry))?;
-        let keyspaces = Keyspace::all(view.schema()).count();
-        let fits = meta.numbering == view.manifest.numbering
-            && meta.clustered.rows <= meta.now.rows
-            && meta.now.rows <= view.rows()
+    pub fn open(folder: &Folder, run: &Run, schema: &Schema) -> Result<Checkpoint> {
+        let file = Paged::open(folder.checkpoint(run.checkpoint.number), Some(run.checkpoint))?;
+        let convert = |old: format1::CheckpointFooter| Meta { rows: 0..old.rows, lines: old.lines };
+        let meta = if file.is_format_1() { convert(file.fields()?) } else { file.fields()? };
+        let keyspaces = Keyspace::all(schema).count();
+        let fits = meta.rows == run.rows
             && meta.lines.len() == keyspaces
-            && meta.lines.iter().all(|lines| (1..=meta.now.rows).contains(lines))
+            && meta.lines.iter().all(|&lines| (1..=run.rows.len()).contains(&(lines as usize)))
             && file.section_count() == keyspaces * SECTIONS_PER_KEYSPACE;
         if fits {
-            Ok(Checkpoint { entry, file, meta, damaged: AtomicBool::new(false) })
+            Ok(Checkpoint { entry: run.checkpoint, file, meta, damaged: AtomicBool::new(false) })
         } else {
             Err(file.damaged("it does not fit the store"))
         }
@@ -89,17 +76,14 @@ impl Checkpoint {
             Error::Damaged { path, problem } => format!("{path:?} is damaged: {problem}"),
             other => other.to_string(),
         };
-        tracing::warn!("{cause}; searches scan until the next writer rebuilds it");
+        tracing::warn!(
+            "{cause}; searches scan its rows until a writer finds that too, or `compact` rebuilds it"
+        );
     }
 
-    /// The lines as they are. Rows from `rows` on are on no line.
-    pub fn now(&self) -> Shape {
-        self.meta.now
-    }
-
-    /// The lines as the last re-clustering left them.
-    pub fn clustered(&self) -> Shape {
-        self.meta.clustered
+    /// The rows of its run.
+    pub fn rows(&self) -> Range<Row> {
+        self.meta.rows.clone()
     }
 
     pub fn lines(&self, keyspace: Keyspace) -> Lines<'_> {
@@ -170,30 +154,37 @@ impl<'a> Lines<'a> {
 
     /// The mean number of rows on a line.
     pub fn mean_rows(&self) -> usize {
-        self.checkpoint.meta.now.rows as usize / self.count
+        self.checkpoint.meta.rows.len() / self.count
     }
 
-    /// Hands over each run of rows on these lines.
+    /// Hands over each stretch of neighbouring rows on these lines.
     #[inline]
-    pub fn runs(&self, lines: &[usize], mut each: impl FnMut(Range<Row>)) -> Result<()> {
+    pub fn postings(
+        &self,
+        mut lines: impl Iterator<Item = usize>,
+        mut each: impl FnMut(Range<Row>),
+    ) -> Result<()> {
         // Finding several lists before reading any lets their cache misses overlap.
-        for lines in lines.chunks(LANES) {
-            let mut lists = [&[][..]; LANES];
-            for (list, &line) in lists.iter_mut().zip(lines) {
+        loop {
+            let (mut lists, mut found) = ([&[][..]; LANES], 0);
+            for (list, line) in lists.iter_mut().zip(&mut lines) {
                 *list = self.postings.between(&self.offsets, line)?;
                 prefetch(list, 0, list.len());
+                found += 1;
             }
-            for list in &lists[..lines.len()] {
+            for list in &lists[..found] {
                 postings::decode(
                     self.postings.onwards(list),
                     list.len(),
-                    self.checkpoint.meta.now.rows,
+                    self.checkpoint.meta.rows.end,
                     &mut each,
                 )
                 .ok_or_else(|| self.damaged("a posting list is malformed"))?;
             }
+            if found < LANES {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     /// A line's centroid and radius.
@@ -222,6 +213,10 @@ impl<'a> Lines<'a> {
             .map(|&content| self.box_at(content, 0, line))
             .collect::<Result<_>>()?;
         Ok(Line { centroid, radius, boxes, postings: self.postings.between(&self.offsets, line)?.to_vec() })
+    }
+
+    pub(super) fn all(&self) -> Result<Vec<Line>> {
+        (0..self.count).map(|line| self.line(line)).collect()
     }
 
     pub(super) fn damaged(&self, problem: &str) -> Error {

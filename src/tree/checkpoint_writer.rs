@@ -1,24 +1,24 @@
 //! Writing a checkpoint, one keyspace after another.
 
+use std::ops::Range;
+
 use super::Keyspace;
-use super::checkpoint::{Meta, Shape};
+use super::checkpoint::Meta;
 use super::line::{Corners, Line};
-use super::sled_folder::FileDigest;
 use crate::error::Result;
 use crate::model::Content;
 use crate::model::tile::{self, LANES};
-use crate::store::{Disk, FileEntry, PagedWriter, View};
+use crate::store::{Disk, FileEntry, PagedWriter, Row};
 
 pub(super) struct CheckpointWriter<'a> {
     file: PagedWriter<'a>,
     lines: Vec<u32>,
-    width: f32,
 }
 
 impl<'a> CheckpointWriter<'a> {
     pub fn create(disk: &'a Disk, number: u64) -> Result<CheckpointWriter<'a>> {
         let file = PagedWriter::create(disk, disk.folder.checkpoint(number), number)?;
-        Ok(CheckpointWriter { file, lines: Vec::new(), width: 0.0 })
+        Ok(CheckpointWriter { file, lines: Vec::new() })
     }
 
     /// Adds the next keyspace, which has at least one line.
@@ -26,10 +26,6 @@ impl<'a> CheckpointWriter<'a> {
         let dims = keyspace.dims;
         for content in [Content::Vector, Content::Summary] {
             let boxes: Vec<_> = lines.iter().filter_map(|line| line.boxes.get(content as usize)).collect();
-            if keyspace.orders_rows && content == keyspace.clusters {
-                let sides: u64 = boxes.iter().flat_map(|corners| corners.sides()).map(u64::from).sum();
-                self.width = sides as f32 / (lines.len() * dims) as f32;
-            }
             self.tiers(dims, &boxes)?;
             self.file.end_section()?;
         }
@@ -67,15 +63,7 @@ impl<'a> CheckpointWriter<'a> {
         if above.len() > 1 { self.tiers(dims, &above.iter().collect::<Vec<_>>()) } else { Ok(()) }
     }
 
-    /// `clustered` is the last re-clustering's shape, unless these lines are its result.
-    pub fn finish(
-        self,
-        view: &View,
-        clustered: Option<Shape>,
-        sled_files: Vec<FileDigest>,
-    ) -> Result<FileEntry> {
-        let now = Shape { rows: view.rows(), width: self.width };
-        let (numbering, clustered) = (view.manifest.numbering, clustered.unwrap_or(now));
-        self.file.finish(&Meta { numbering, now, clustered, lines: self.lines, sled_files })
+    pub fn finish(self, rows: Range<Row>) -> Result<FileEntry> {
+        self.file.finish(&Meta { rows, lines: self.lines })
     }
 }

@@ -29,10 +29,6 @@ impl Corners {
             (*low, *high) = (value.min(*low), value.max(*high));
         }
     }
-
-    pub fn sides(&self) -> impl Iterator<Item = u8> {
-        self.low.iter().zip(&self.high).map(|(low, high)| high.saturating_sub(*low))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! The QUIP tree: for each node of each feature, lines that cluster that quadrant of all images.
 //!
-//! The writer keeps the lines in sled, which only this module knows. Searches map a checkpoint of
-//! them. Both can be rebuilt from the store, and each covered live row is on exactly one line of
-//! each keyspace, inside that line's boxes and radius.
+//! The rows are divided into a few *runs*, each with lines of its own. sled, which only this module
+//! knows, carries a run's lines, and searches map a checkpoint of them. Both can be rebuilt from the
+//! store. Each live row of a run is on exactly one line of each keyspace, inside its boxes and radius.
 
 mod best_first;
 mod build;
@@ -19,9 +19,11 @@ mod sled_thread;
 mod sled_writer;
 mod verify;
 
-pub(crate) use best_first::{BestFirst, LineQuery, Lookahead};
-pub(crate) use build::{Job, build, row_order};
+pub(crate) use best_first::{BestFirst, LineQuery, Lookahead, Place};
+pub(crate) use build::{Job, build, refill, row_order};
 pub(crate) use checkpoint::Checkpoint;
-pub(crate) use insert::insert;
+pub(crate) use insert::{insert, insertion_order};
 pub(crate) use keyspace::Keyspace;
-pub(crate) use verify::{check_files, verify_keyspaces, verify_lines};
+pub(crate) use sled_folder::check as check_sled_files;
+pub(crate) use sled_thread::can_run as can_run_sled;
+pub(crate) use verify::{verify_keyspaces, verify_lines};

@@ -1,5 +1,7 @@
 //! The vectors that one keyspace clusters and boxes, by row.
 
+use std::ops::Range;
+
 use super::Keyspace;
 use crate::error::Result;
 use crate::model::{Content, Node};
@@ -13,8 +15,9 @@ pub(super) struct Points<'a> {
     pub dims: usize,
     node: Node,
     locate: Box<dyn Fn(Row) -> (ColumnReader<'a>, u32) + Sync + 'a>,
-    /// Every row's vector side by side, which is much quicker to read at random; or empty.
+    /// The vectors of the rows from `first` on, side by side, which is much quicker to read at random; or empty.
     loaded: Vec<u8>,
+    first: Row,
 }
 
 impl Points<'_> {
@@ -26,7 +29,7 @@ impl Points<'_> {
             reader.vector(row, self.node, buffer)?;
             return Ok(buffer);
         }
-        Ok(&self.loaded[row as usize * self.dims..][..self.dims])
+        Ok(&self.loaded[(row - self.first) as usize * self.dims..][..self.dims])
     }
 
     /// The vectors of these rows, side by side.
@@ -46,34 +49,35 @@ pub(super) struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    /// Reads from the store as it goes, which suits a few rows.
-    pub fn mapped(view: &'a View, keyspace: Keyspace) -> Space<'a> {
+    /// Reads from the store as it goes.
+    fn mapped(view: &'a View, keyspace: Keyspace) -> Space<'a> {
         let points = keyspace.contents().iter().map(|&content| Points {
             dims: keyspace.dims,
             node: keyspace.node,
             locate: Box::new(view.column(keyspace.column(content))),
             loaded: Vec::new(),
+            first: 0,
         });
         Space { keyspace, points: points.collect() }
     }
 
-    /// Copies the points into memory if they fit, which suits work on all rows.
-    pub fn loaded(view: &'a View, keyspace: Keyspace) -> Result<Space<'a>> {
+    /// Copies the points of some rows into memory if they fit, which suits work on all of those and no others.
+    pub fn loaded(view: &'a View, keyspace: Keyspace, rows: Range<Row>) -> Result<Space<'a>> {
         let mut space = Space::mapped(view, keyspace);
         let (dims, mut room) = (keyspace.dims, LOAD_BYTES);
-        let bytes = view.rows() as usize * dims;
+        let bytes = rows.len() * dims;
         let clustered_first = [keyspace.clusters].into_iter().chain(keyspace.contents().iter().copied());
         for content in clustered_first {
             let points = &mut space.points[content as usize];
             if points.loaded.is_empty() && bytes <= room {
                 room -= bytes;
-                points.loaded = vec![0; bytes];
+                (points.loaded, points.first) = (vec![0; bytes], rows.start);
+                let mut out = points.loaded.chunks_exact_mut(dims);
                 for part in &view.parts {
                     let reader = part.segment.column(keyspace.column(content));
-                    let out = points.loaded[part.first as usize * dims..].chunks_exact_mut(dims);
-                    (0..part.segment.rows())
-                        .zip(out)
-                        .try_for_each(|(row, out)| reader.vector(row, keyspace.node, out))?;
+                    (rows.start.max(part.first)..rows.end.min(part.end()))
+                        .zip(&mut out)
+                        .try_for_each(|(row, out)| reader.vector(row - part.first, keyspace.node, out))?;
                 }
             }
         }

@@ -1,7 +1,7 @@
-//! Posting lists: ascending rows, delta-coded, with runs of neighbours kept as one item.
+//! Posting lists: ascending rows, delta-coded, with stretches of neighbours kept as one item.
 //!
 //! An item is a varint of twice the gap since the last row's successor, plus one if a second
-//! varint follows with the number of further rows in the run.
+//! varint follows with the number of further rows in the stretch.
 
 use std::ops::Range;
 
@@ -17,17 +17,17 @@ pub(super) fn encode(rows: &[Row]) -> Vec<u8> {
         bytes.push(value as u8);
     };
     let mut next = 0;
-    for run in rows.chunk_by(|a, b| a + 1 == *b) {
-        push(u64::from(run[0] - next) << 1 | u64::from(run.len() > 1));
-        if run.len() > 1 {
-            push(run.len() as u64 - 1);
+    for stretch in rows.chunk_by(|a, b| a + 1 == *b) {
+        push(u64::from(stretch[0] - next) << 1 | u64::from(stretch.len() > 1));
+        if stretch.len() > 1 {
+            push(stretch.len() as u64 - 1);
         }
-        next = run[0] + run.len() as Row;
+        next = stretch[0] + stretch.len() as Row;
     }
     bytes
 }
 
-/// Hands over each run of the list that is the first `len` of `bytes`; what follows only lets it be
+/// Hands over each stretch of the list that is the first `len` of `bytes`; what follows only lets it be
 /// read a word at a time. Returns `None` if the list is malformed or reaches `limit`.
 #[inline(always)]
 pub(super) fn decode(
@@ -60,7 +60,9 @@ fn take(bytes: &mut &[u8]) -> Option<u64> {
     Some((0..5).map(|group| (word >> group) & (0x7f << (7 * group))).sum())
 }
 
-pub(super) fn rows(bytes: &[u8], limit: Row) -> Option<Vec<Row>> {
+/// `None` if the list is malformed or has a row that is not `among` these.
+pub(super) fn rows(bytes: &[u8], among: Range<Row>) -> Option<Vec<Row>> {
     let mut rows = Vec::new();
-    decode(bytes, bytes.len(), limit, |run| rows.extend(run)).map(|()| rows)
+    decode(bytes, bytes.len(), among.end, |stretch| rows.extend(stretch))?;
+    rows.first().is_none_or(|first| among.contains(first)).then_some(rows)
 }

@@ -1,79 +1,77 @@
 //! A sled folder as plain files. sled panics or loses rows on damaged bytes, so it never sees any:
-//! a published folder is not opened again, only copied, and the copy is checked against its digests.
+//! a folder is opened only if it has the digest that it was closed with.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::path::{Component, MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path};
 
-use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
-use crate::store::Disk;
+use crate::store::{Disk, FolderDigest};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct FileDigest {
-    /// Relative to the folder, with `/` between names on every system.
-    name: String,
-    len: u64,
-    crc: u32,
+/// All that is in it, and then itself. Hidden files, such as file managers leave, are not sled's.
+fn walk(folder: &Path) -> impl Iterator<Item = io::Result<DirEntry>> {
+    let is_hidden =
+        |entry: &DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+    let plain =
+        |cause: walkdir::Error| cause.into_io_error().unwrap_or_else(|| io::Error::other("a loop of links"));
+    let entries = WalkDir::new(folder).sort_by_file_name().contents_first(true).into_iter();
+    entries.filter(move |entry| !entry.as_ref().is_ok_and(is_hidden)).map(move |entry| entry.map_err(plain))
 }
 
-fn digest(folder: &Path, name: &str) -> io::Result<FileDigest> {
-    let mut file = BufReader::with_capacity(1 << 18, File::open(folder.join(name))?);
-    let (mut hasher, mut len) = (crc32fast::Hasher::new(), 0);
-    loop {
-        let bytes = file.fill_buf()?;
-        let read = bytes.len();
-        if read == 0 {
-            return Ok(FileDigest { name: name.to_owned(), len, crc: hasher.finalize() });
-        }
-        hasher.update(bytes);
-        file.consume(read);
-        len += read as u64;
-    }
-}
-
-/// Makes a closed folder durable, which sled's own flush does not, and returns its digests.
-pub(super) fn seal(disk: &Disk, folder: &Path) -> Result<Vec<FileDigest>> {
-    let mut digests = Vec::new();
-    for entry in WalkDir::new(folder).sort_by_file_name().contents_first(true) {
-        let entry = entry.map_err(|cause| Error::at(folder)(cause.into()))?;
-        disk.sync_expendable(entry.path())?;
+/// Each file's name, with `/` between its parts on every system.
+fn files(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in walk(folder) {
+        let entry = entry?;
         if let (true, Ok(name)) = (entry.file_type().is_file(), entry.path().strip_prefix(folder)) {
-            let name = name.to_string_lossy().replace(MAIN_SEPARATOR, "/");
-            digests.push(digest(folder, &name).map_err(Error::at(entry.path()))?);
+            names.push(name.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
         }
     }
+    Ok(names)
+}
+
+fn digest(folder: &Path) -> io::Result<FolderDigest> {
+    let of_file = |name: String| {
+        let mut file = BufReader::with_capacity(1 << 18, File::open(folder.join(&name))?);
+        let (mut hasher, mut len) = (crc32fast::Hasher::new(), 0);
+        while let bytes @ [_, ..] = file.fill_buf()? {
+            let read = bytes.len();
+            hasher.update(bytes);
+            file.consume(read);
+            len += read as u64;
+        }
+        Ok((name, len, hasher.finalize()))
+    };
+    Ok(FolderDigest::of(&files(folder)?.into_iter().map(of_file).collect::<io::Result<Vec<_>>>()?))
+}
+
+/// Makes a closed folder durable, which sled's own flush does not, and returns its digest.
+pub(super) fn seal(disk: &Disk, folder: &Path) -> Result<FolderDigest> {
+    walk(folder).try_for_each(|entry| disk.sync_expendable(entry.map_err(Error::at(folder))?.path()))?;
     disk.sync_expendable(&disk.folder.trees())?;
-    Ok(digests)
+    digest(folder).map_err(Error::at(folder))
 }
 
-pub(super) fn check(folder: &Path, digests: &[FileDigest]) -> Result<()> {
-    digests.iter().try_for_each(|expected| {
-        let path = folder.join(&expected.name);
-        if !Path::new(&expected.name).components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(Error::damaged(folder, "the checkpoint lists a file outside it"));
-        }
-        match digest(folder, &expected.name) {
-            Ok(found) if found == *expected => Ok(()),
-            Ok(_) => Err(Error::damaged(&path, "its checksum is wrong")),
-            Err(cause) => Err(Error::damaged(&path, cause)),
-        }
-    })
+pub(crate) fn check(folder: &Path, expected: FolderDigest) -> Result<()> {
+    match digest(folder) {
+        Ok(found) if found == expected => Ok(()),
+        Ok(_) => Err(Error::damaged(folder, "its checksum is wrong")),
+        Err(cause) => Err(Error::damaged(folder, cause)),
+    }
 }
 
-/// Copies a folder that passes its check into the empty folder `to`.
-pub(super) fn copy(from: &Path, to: &Path, digests: &[FileDigest]) -> Result<()> {
-    for FileDigest { name, .. } in digests {
-        let path = to.join(name);
+/// Copies a folder into the empty folder `to`.
+pub(super) fn copy(from: &Path, to: &Path) -> Result<()> {
+    let unreadable = |cause| Error::damaged(from, cause);
+    for name in files(from).map_err(unreadable)? {
+        let (mut source, path) = (File::open(from.join(&name)).map_err(unreadable)?, to.join(name));
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
             // Not `fs::copy`, which would make the copy of a read-only database read-only too.
-            .and_then(|()| {
-                std::io::copy(&mut fs::File::open(from.join(name))?, &mut fs::File::create(&path)?)
-            })
+            .and_then(|()| io::copy(&mut source, &mut File::create(&path)?))
             .map_err(Error::at(&path))?;
     }
-    check(to, digests)
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! The thread that owns sled. sled can hang or panic on a full disk, so callers only send it work
 //! and wait for a limited time, and nothing ever joins the thread.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -19,14 +19,16 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(10);
 const CHUNK: usize = 32_768;
+/// Where in a new folder sled works until it is closed.
+const SCRATCH: &str = "new";
 
-/// A key and its value, or `None` to remove it.
-pub(super) type Write = (Vec<u8>, Option<Vec<u8>>);
-pub(super) type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+/// A line's position in its keyspace, which is its key, and its value.
+pub(super) type Write = (usize, Vec<u8>);
+type Values = Vec<Vec<u8>>;
 
 /// Whether sled can be used in this process. It starts its pool of threads once, so a child that is
 /// forked after that has the pool without the threads, and would wait on it for ever.
-pub(super) fn can_run() -> bool {
+pub(crate) fn can_run() -> bool {
     static FIRST_USER: AtomicU32 = AtomicU32::new(0);
     let own = std::process::id();
     FIRST_USER
@@ -36,6 +38,7 @@ pub(super) fn can_run() -> bool {
 }
 
 enum Request {
+    Get(String, Vec<usize>),
     Read(String),
     Write(String, Vec<Write>),
     Close,
@@ -44,7 +47,7 @@ enum Request {
 pub(super) struct SledThread<'a> {
     path: PathBuf,
     requests: Sender<Request>,
-    answers: Receiver<sled::Result<Pairs>>,
+    answers: Receiver<sled::Result<Values>>,
     /// One write runs while the caller prepares the next.
     awaited: bool,
     proceed: &'a (dyn Fn() -> Result<()> + Sync),
@@ -59,8 +62,14 @@ impl<'a> SledThread<'a> {
         Ok(SledThread { path: path.to_owned(), requests, answers, awaited: true, proceed })
     }
 
-    /// A keyspace's keys and values, in key order.
-    pub fn read(&mut self, keyspace: String) -> Result<Pairs> {
+    /// The values of those of these lines that it has.
+    pub fn get(&mut self, keyspace: String, positions: Vec<usize>) -> Result<Values> {
+        self.send(Request::Get(keyspace, positions))?;
+        self.answer()
+    }
+
+    /// A keyspace's values, in key order.
+    pub fn read(&mut self, keyspace: String) -> Result<Values> {
         self.send(Request::Read(keyspace))?;
         self.answer()
     }
@@ -88,7 +97,7 @@ impl<'a> SledThread<'a> {
         Ok(())
     }
 
-    fn answer(&mut self) -> Result<Pairs> {
+    fn answer(&mut self) -> Result<Values> {
         let deadline = Instant::now() + PATIENCE;
         let cause = loop {
             if !self.awaited {
@@ -96,9 +105,9 @@ impl<'a> SledThread<'a> {
             }
             (self.proceed)()?;
             match self.answers.recv_timeout(POLL) {
-                Ok(Ok(pairs)) => {
+                Ok(Ok(values)) => {
                     self.awaited = false;
-                    return Ok(pairs);
+                    return Ok(values);
                 }
                 Ok(Err(cause)) => break io::Error::from(cause),
                 Err(RecvTimeoutError::Disconnected) => break io::Error::other("sled panicked"),
@@ -120,19 +129,26 @@ impl Drop for SledThread<'_> {
     }
 }
 
-fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Result<Pairs>>) {
-    let answer = |result: sled::Result<Pairs>| drop(answers.send(result));
-    let config = sled::Config::new().path(folder).cache_capacity(CACHE_BYTES).segment_size(LOG_SEGMENT_BYTES);
+fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Result<Values>>) {
+    let answer = |result: sled::Result<Values>| drop(answers.send(result));
+    // sled writes each line about three times over as its pages split, and syncs each time unless it is
+    // temporary. So a new folder is, and its files are moved out before sled would delete them.
+    let is_new = !folder.join("db").exists();
+    let config = sled::Config::new().path(if is_new { folder.join(SCRATCH) } else { folder.to_owned() });
+    let config = config.temporary(is_new).cache_capacity(CACHE_BYTES).segment_size(LOG_SEGMENT_BYTES);
     let opened = config.flush_every_ms(None).open();
     let Ok(db) = opened.map_err(|cause| answer(Err(cause))) else { return };
     answer(Ok(Vec::new()));
     for request in requests {
         let result = match request {
+            Request::Get(keyspace, positions) => get(&db, &keyspace, &positions),
             Request::Read(keyspace) => read(&db, &keyspace),
             Request::Write(keyspace, writes) => write(&db, &keyspace, writes).map(|()| Vec::new()),
             Request::Close => {
                 // Said before the drop, which is where sled hangs on a full disk.
-                if let Err(cause) = db.flush() {
+                if let Err(cause) =
+                    db.flush().and_then(|_| if is_new { Ok(move_out(folder)?) } else { Ok(()) })
+                {
                     return answer(Err(cause));
                 }
                 drop(db);
@@ -143,23 +159,38 @@ fn serve(folder: &Path, requests: &Receiver<Request>, answers: &Sender<sled::Res
     }
 }
 
-fn read(db: &sled::Db, keyspace: &str) -> sled::Result<Pairs> {
-    db.open_tree(keyspace)?
+fn move_out(folder: &Path) -> io::Result<()> {
+    let entries = fs::read_dir(folder.join(SCRATCH))?.collect::<io::Result<Vec<_>>>()?;
+    entries.iter().try_for_each(|entry| fs::rename(entry.path(), folder.join(entry.file_name())))
+}
+
+fn key(position: usize) -> [u8; 4] {
+    (position as u32).to_be_bytes()
+}
+
+fn get(db: &sled::Db, keyspace: &str, positions: &[usize]) -> sled::Result<Values> {
+    let tree = db.open_tree(keyspace)?;
+    positions
         .iter()
-        .map(|pair| pair.map(|(key, value)| (key.to_vec(), value.to_vec())))
+        .filter_map(|&position| tree.get(key(position)).transpose())
+        .map(|value| Ok(value?.to_vec()))
         .collect()
+}
+
+fn read(db: &sled::Db, keyspace: &str) -> sled::Result<Values> {
+    db.open_tree(keyspace)?.iter().values().map(|value| Ok(value?.to_vec())).collect()
 }
 
 fn write(db: &sled::Db, keyspace: &str, writes: Vec<Write>) -> sled::Result<()> {
     let tree = db.open_tree(keyspace)?;
-    writes.into_iter().try_for_each(|(key, value)| match value {
-        Some(value) => tree.insert(key, value).map(drop),
-        None => tree.remove(key).map(drop),
-    })
+    writes.into_iter().try_for_each(|(position, value)| tree.insert(key(position), value).map(drop))
 }
 
 /// sled's background threads go on writing for a moment after it is dropped; its lock outlasts them.
 /// A shared lock waits for it just as well, and NFS grants no other on a file that is open to read.
 fn released(folder: &Path) -> sled::Result<()> {
-    Ok(File::open(folder.join("db"))?.lock_shared()?)
+    File::open(folder.join("db"))?.lock_shared()?;
+    // sled's own deletion of it may come a moment later.
+    _ = fs::remove_dir(folder.join(SCRATCH));
+    Ok(())
 }

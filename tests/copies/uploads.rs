@@ -69,6 +69,41 @@ fn of_many_threads_that_bring_one_picture_one_inserts_it() {
 }
 
 #[test]
+fn of_many_writers_that_bring_one_picture_one_inserts_it_even_if_it_is_slow_to_commit() {
+    let (library, pictures) = (Library::new(), [1, 2, 3].map(|seed| jpeg(&photo(seed))));
+    let writers = [(); 4].map(|()| Database::open(library.db.path()).unwrap());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    let inserts = |upload: &usize| {
+        writers[upload % 4]
+            .insert_unless_copy(upload.to_string(), &pictures[upload % 3], None)
+            .unwrap()
+            .is_none()
+    };
+    assert_eq!(pool.install(|| (0..24).into_par_iter().filter(inserts).count()), 3);
+    writers.iter().for_each(|db| db.commit().unwrap());
+    assert_eq!(library.db.len(), 3);
+    let found = library.db.insert_unless_copy("again", &pictures[0], None).unwrap().unwrap();
+    assert_eq!(found.sameness, Some(Sameness::Identical), "the digest is stored");
+}
+
+#[test]
+fn a_transaction_s_upload_conflicts_only_with_a_copy() {
+    let db = &Library::new().db;
+    for (own, theirs, conflicts) in [(1, 2, false), (3, 3, true)] {
+        let mut transaction = db.transaction().unwrap();
+        assert_eq!(
+            transaction.insert_unless_copy(format!("own {own}"), &jpeg(&photo(own)), None).unwrap(),
+            None
+        );
+        assert!(transaction.insert_unless_copy("twice", &jpeg(&photo(own)), None).unwrap().is_some());
+        let smaller = jpeg(&scaled(&photo(theirs), 0.8));
+        assert_eq!(db.insert_unless_copy(format!("theirs {theirs}"), &smaller, None).unwrap(), None);
+        assert_eq!(matches!(transaction.commit(), Err(Error::Conflict(_))), conflicts);
+    }
+    assert_eq!(db.len(), 3);
+}
+
+#[test]
 fn a_bad_key_is_refused() {
     assert!(matches!(
         Library::new().db.insert_unless_copy("", &jpeg(&photo(1)), None),

@@ -18,6 +18,8 @@ const _: () = {
     shareable::<Database>();
     shareable::<Snapshot>();
     shareable::<Error>();
+    const fn movable<T: Send + 'static>() {}
+    movable::<quipdb::Transaction>();
 };
 
 #[test]
@@ -47,22 +49,6 @@ fn threads_share_syncs_and_each_commit_is_published_when_it_returns() {
     assert_sound(&folder);
 }
 
-#[test]
-fn a_second_writer_is_refused_until_the_first_has_gone() {
-    let folder = tempfile::tempdir().unwrap();
-    let rng = &mut Rng::with_seed(0);
-    for _ in 0..20 {
-        // Dropped while its background is at work.
-        let db = fixture::options().schema(schema()).background(true).open(&folder).unwrap();
-        fixture::commit_churn(&db, &mut Model::new(), rng, 80);
-        assert!(matches!(Database::open(&folder), Err(Error::Locked(path)) if path == folder.path()));
-        assert_eq!(Snapshot::open(&folder).unwrap().len(), db.snapshot().len());
-        thread::sleep(Duration::from_micros(rng.u64(..8000)));
-    }
-    fixture::assert_tidy(folder.path());
-    assert_sound(&folder);
-}
-
 /// The lock belongs to an open file, so threads contend for it just as processes do.
 #[test]
 fn writers_that_create_one_database_at_once_lose_nothing() {
@@ -71,12 +57,7 @@ fn writers_that_create_one_database_at_once_lose_nothing() {
         let path = root.path().join("new/db");
         let write = |key: String| {
             start.wait();
-            let db = loop {
-                match fixture::options().schema(schema()).open(&path) {
-                    Err(Error::Locked(_)) => thread::yield_now(),
-                    outcome => break outcome.unwrap(),
-                }
-            };
+            let db = fixture::create(&path);
             db.insert(entry(&mut Rng::with_seed(0), db.schema(), key)).and_then(|()| db.close()).unwrap();
         };
         thread::scope(|scope| (0..4).for_each(|writer| drop(scope.spawn(move || write(writer.to_string())))));
@@ -105,11 +86,15 @@ fn check_whole(snapshot: &Snapshot) {
     check_searches(snapshot, &found, &mut Rng::with_seed(last)).unwrap();
 }
 
-/// Calls `read` again and again while a writer commits, merges and re-clusters as fast as it can.
+/// Calls `read` again and again while two writers commit, merge and re-cluster as fast as they can.
 fn beside_a_busy_writer(mut read: impl FnMut(&Path)) {
     let (folder, done) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
     let db = fixture::options().schema(schema()).background(true).open(&folder).unwrap();
-    let commit = |commit| db.insert_all(batch(commit)).and_then(|()| db.commit()).unwrap();
+    let other = fixture::options().background(true).open(&folder).unwrap();
+    let commit = |commit: u64| {
+        let db = if commit.is_multiple_of(3) { &other } else { &db };
+        db.insert_all(batch(commit)).and_then(|()| db.commit()).unwrap()
+    };
     (0..GROUPS).for_each(commit);
     thread::scope(|scope| {
         scope.spawn(|| {

@@ -46,7 +46,9 @@ fn each_harm(
             harm.map_or_else(|| fs::remove_file(&file), |bytes| fs::write(&file, bytes)).unwrap();
             let before = Image::of(&folder);
             let faults = quipdb::verify(&folder).unwrap();
-            assert_eq!(faults.iter().map(|fault| fault.file.to_path()).collect::<Vec<_>>(), [file.as_path()]);
+            // A sled folder has one checksum for all its files.
+            let blamed = folder.path().join(name.iter().take(2).collect::<std::path::PathBuf>());
+            assert_eq!(faults.iter().map(|fault| fault.file.to_path()).collect::<Vec<_>>(), [blamed]);
             assert!(Image::of(&folder) == before, "verify changed something");
             check(folder.path(), &file, rng);
         }
@@ -116,7 +118,7 @@ fn damage_to_the_lines_leaves_searches_exact_and_the_next_writer_repairs_it() {
 fn a_database_needs_only_its_manifest_and_segments() {
     let rng = &mut Rng::with_seed(0);
     let (image, model) = lived_in(rng, 200);
-    for lost in [&["tree"][..], &["lines-"], &["LOCK"], &["tree", "lines-", "LOCK"]] {
+    for lost in [&["tree"][..], &["lines-"], &["LOCK"], &["locks"], &["tree", "lines-", "LOCK", "locks"]] {
         let folder = lost.iter().fold(image.clone(), |image, start| image.without(start)).restore();
         check_rebuilt(folder.path(), &model, rng);
     }

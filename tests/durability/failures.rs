@@ -19,7 +19,8 @@ fn fail_each(scenario: Scenario) {
                 run.disk.state().breakdown = Some(breakdown);
                 scenario.play(&mut run);
                 if run.disk.state().failed == 0 {
-                    assert!(after > 0, "{scenario:?} never does a {operation:?}");
+                    let deletes_nothing = (scenario, operation) == (Scenario::Migration, Operation::Remove);
+                    assert!(after > 0 || deletes_nothing, "{scenario:?} never does a {operation:?}");
                     break;
                 }
                 println!("{breakdown:?}: {:?}", run.errors);
@@ -43,8 +44,8 @@ fn check_errors(scenario: Scenario, run: &Run, operation: Operation) {
     );
     match operation {
         Operation::Remove => assert!(run.errors.is_empty(), "a file that stays only takes space"),
-        // The merge that follows a commit cannot undo it, so a write that fails there is only logged.
-        Operation::Write if scenario == Scenario::Creation => {}
+        // A commit goes on without its merge, so a write that fails there is only logged.
+        Operation::Write if matches!(scenario, Scenario::Creation | Scenario::Writers) => {}
         // sled is refilled later.
         Operation::Sync if in_sled => {}
         _ => assert!(!run.errors.is_empty(), "the failure went unreported"),
@@ -69,6 +70,21 @@ fn any_failure_in_line_insertion_loses_nothing() {
 #[test]
 fn any_failure_in_recovery_loses_nothing() {
     fail_each(Scenario::Recovery);
+}
+
+#[test]
+fn any_failure_in_new_or_merged_runs_loses_nothing() {
+    fail_each(Scenario::Runs);
+}
+
+#[test]
+fn any_failure_in_one_of_two_writers_loses_nothing() {
+    fail_each(Scenario::Writers);
+}
+
+#[test]
+fn any_failure_in_a_migration_loses_nothing() {
+    fail_each(Scenario::Migration);
 }
 
 /// What the failed writer did not sync, the next one must, before it builds on it.
@@ -110,7 +126,8 @@ fn a_writer_whose_sync_failed_refuses_writes_but_still_reads() {
             db.compact(),
         ];
         assert!(writes.iter().all(|write| matches!(write, Err(Error::MustReopen(_)))), "{writes:?}");
-        model.extend((after >= 4).then(|| ("new".into(), new)));
+        // The last sync comes after the rename, which every reader has seen by then.
+        model.extend((after >= 3).then(|| ("new".into(), new)));
         fixture::check_searches(&db.snapshot(), &model, rng).unwrap();
         assert!(matches!(db.close(), Err(Error::MustReopen(_))));
         assert_eq!(disk.state().syncs.len(), syncs, "a second sync would hide the loss");

@@ -45,7 +45,7 @@ pub fn stored(path: impl AsRef<Path>) -> Model {
     contents(&Snapshot::open(path).unwrap()).unwrap()
 }
 
-/// Adds, replaces and removes, without committing. The model gets what the database accepted.
+/// Adds, replaces, removes, renames and sets values, without committing. The model gets what the database accepted.
 pub fn churn(db: &Database, model: &mut Model, rng: &mut Rng, changes: usize) -> Result<()> {
     for _ in 0..changes {
         let known = model.keys().nth(rng.usize(..=4 * model.len())).cloned();
@@ -53,6 +53,16 @@ pub fn churn(db: &Database, model: &mut Model, rng: &mut Rng, changes: usize) ->
             Some(key) if rng.bool() => {
                 assert!(db.remove(&key)?);
                 model.remove(&key);
+            }
+            Some(key) if rng.bool() => {
+                let mut entry = model[&key].clone().with_value(rng.u32(..).to_string());
+                entry.record.key =
+                    if rng.bool() { format!("{key}+{}", model.len()).into() } else { key.clone() };
+                assert!(
+                    db.set_value(&key, entry.record.value.clone())? && db.rename(&key, &entry.record.key)?
+                );
+                model.remove(&key);
+                model.insert(entry.record.key.clone(), entry);
             }
             _ => {
                 let key = known.unwrap_or_else(|| format!("picture/{:08}", rng.u32(..100_000_000)).into());
@@ -68,6 +78,20 @@ pub fn churn(db: &Database, model: &mut Model, rng: &mut Rng, changes: usize) ->
 pub fn commit_churn(db: &Database, model: &mut Model, rng: &mut Rng, changes: usize) {
     churn(db, model, rng, changes).unwrap();
     db.commit().unwrap();
+}
+
+/// Does something once, when a job has got going.
+pub fn midway(meddle: impl FnOnce() + Send) -> impl Fn() -> Result<()> + Sync {
+    let meddle = parking_lot::Mutex::new(Some(meddle));
+    move || {
+        meddle.lock().take().into_iter().for_each(|meddle| meddle());
+        Ok(())
+    }
+}
+
+/// One of the databases that are checked in.
+pub fn golden(name: &str) -> Image {
+    Image::of(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/durability/golden")).join(name))
 }
 
 /// Asks for the whole picture and for a region, by lines and by scan. Any answer must be the model's.
@@ -92,12 +116,11 @@ pub fn assert_sound(path: impl AsRef<Path>) {
 pub fn assert_tidy(path: &Path) {
     let stats = Snapshot::open(path).unwrap().stats().unwrap();
     let count = |folder: &str| fs::read_dir(path.join(folder)).unwrap().count();
-    let lines = usize::from(stats.checkpoint_bytes > 0);
-    let checkpoints = count("") - 4 - usize::from(path.join("MANIFEST.new").exists());
-    assert_eq!(
-        (count("segments"), count("tree"), checkpoints),
-        (stats.segments, usize::from(stats.sled_bytes > 0), lines)
-    );
+    let checkpoints = count("") - 5 - usize::from(path.join("MANIFEST.new").exists());
+    assert_eq!((count("segments"), checkpoints), (stats.segments, stats.runs));
+    let sleds = WalkDir::new(path.join("tree")).into_iter().map(|entry| entry.unwrap().metadata().unwrap());
+    assert!(count("tree") <= stats.runs);
+    assert_eq!(sleds.filter(|file| file.is_file()).map(|file| file.len()).sum::<u64>(), stats.sled_bytes);
 }
 
 /// What is in a folder, by relative path: a file's bytes, or `None` for a folder.
@@ -111,7 +134,8 @@ impl Image {
             let bytes = path.is_file().then(|| fs::read(&path).unwrap().into());
             (path.strip_prefix(&root).unwrap().to_owned(), bytes)
         });
-        Image(found.collect())
+        // What a job tells other writers is no part of the database.
+        Image(found.filter(|(name, _)| !name.ends_with("locks/reserved")).collect())
     }
 
     pub fn restore(&self) -> TempDir {
@@ -151,13 +175,15 @@ impl Image {
     }
 }
 
-/// A closed database with a file of every kind: a clustered segment, lines that were extended, and
-/// later segments that add, replace and remove.
+/// A closed database with a file of every kind: two runs, the second with lines that were extended, and
+/// later segments that add, replace, amend and remove.
 pub fn lived_in(rng: &mut Rng, rows: usize) -> (Image, Model) {
     let (folder, mut model) = (tempfile::tempdir().unwrap(), Model::new());
     let db = create(&folder);
     commit_churn(&db, &mut model, rng, rows);
     db.compact().unwrap();
+    commit_churn(&db, &mut model, rng, 20);
+    testing::recluster_from(&db, 1, &|| Ok(())).unwrap();
     commit_churn(&db, &mut model, rng, 20);
     testing::insert_lines(&db, &|| Ok(())).unwrap();
     commit_churn(&db, &mut model, rng, 20);

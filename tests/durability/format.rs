@@ -15,7 +15,7 @@ fn a_reader_written_from_the_format_document_agrees() {
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let (image, _) = lived_in(&mut Rng::with_seed(0), 50);
-    let header = [&b"quipdb\0\0"[..], &2_u32.to_le_bytes(), b"whatever follows"].concat();
+    let header = [&b"quipdb\0\0"[..], &3_u32.to_le_bytes(), b"whatever follows"].concat();
     let manifest = [&header[..], &crc32fast::hash(&header).to_le_bytes()].concat();
     let image = image.with("MANIFEST", &manifest).with("segments/99", b"new").without("LOCK");
     let (folder, other) = (image.restore(), tempfile::tempdir().unwrap());
@@ -26,7 +26,7 @@ fn a_newer_format_is_refused_untouched() {
         quipdb::salvage(&folder, &other).map(drop),
     ];
     for refusal in refusals {
-        assert!(matches!(refusal, Err(Error::NewerFormat { found: 2, supported: 1, .. })), "{refusal:?}");
+        assert!(matches!(refusal, Err(Error::NewerFormat { found: 3, supported: 2, .. })), "{refusal:?}");
     }
     assert!(Image::of(&folder) == image && Image::of(&other).0.is_empty());
 }
@@ -41,26 +41,21 @@ fn a_folder_that_holds_something_else_is_refused_untouched() {
     }
 }
 
-/// A checkpoint's footer lists sled's files, which vary, and the manifest has that footer's checksum.
+/// sled's files vary, and the manifest has their checksum.
 #[test]
 fn builds_repeat_byte_for_byte_on_any_number_of_threads() {
     let build = |threads: usize| {
         let (folder, rng, model) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(0), &mut Model::new());
         let db = fixture::create(&folder);
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            for changes in [2000, 5, 50] {
+            for changes in [4000, 5, 700, 5] {
                 commit_churn(&db, model, rng, changes);
                 db.settle().unwrap();
             }
         });
-        let image = Image::of(&folder).without("tree").without("MANIFEST");
-        let repeatable = image.files().filter(|(_, bytes)| !bytes.is_empty()).map(|(name, bytes)| {
-            let bytes = if name.starts_with("segments") { bytes } else { reader::Paged::read(bytes).body };
-            (name.to_owned(), bytes.to_vec())
-        });
-        repeatable.collect::<Vec<_>>()
+        Image::of(&folder).without("tree").without("MANIFEST")
     };
     let first = build(1);
-    assert_eq!(first.len(), 4, "three segments and a checkpoint");
+    assert_eq!(first.files().filter(|(name, _)| name.to_str().unwrap().starts_with("lines-")).count(), 2);
     assert!(first == build(1) && first == build(3));
 }

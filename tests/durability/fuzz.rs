@@ -9,7 +9,7 @@ use fastrand::Rng;
 use quipdb::{Node, Plan, Prefix, Query, Snapshot, testing};
 
 use crate::fixture::{self, Image, lived_in};
-use crate::reader::{Paged, page_table};
+use crate::reader::{MARK, Paged, page_table};
 use crate::support::{descriptor, entry, seeds};
 
 fn number(number: u64) -> Vec<u8> {
@@ -74,7 +74,7 @@ fn forge(image: &Image, name: &Path, rng: &mut Rng) -> Image {
     }
     let table = page_table(&body);
     let footer = [number(body.len() as u64), number(crc32fast::hash(&table).into()), contents].concat();
-    let file = [body, table, seal(&footer), (footer.len() as u32).to_le_bytes().into()].concat();
+    let file = [body, table, seal(&footer), (footer.len() as u32).to_le_bytes().into(), MARK.into()].concat();
     let identity = |len: usize, crc: u32| [number(len as u64), number(crc.into())].concat();
     let was = identity(original.len(), old.footer_crc);
     let at = manifest.windows(was.len()).position(|window| window == was).unwrap();
@@ -104,10 +104,13 @@ fn use_in_every_way(path: &Path, thoroughly: bool, rng: &mut Rng) -> bool {
         drop(quipdb::salvage(path, tempfile::tempdir().unwrap()));
         if let Ok(db) = fixture::options().open(path) {
             drop(db.remove_prefix(&Prefix::bytes("picture/1").unwrap()));
+            drop(db.rename_prefix(&Prefix::bytes("picture/2").unwrap(), &Prefix::bytes("other").unwrap()));
             (0..7).for_each(|key| {
                 drop(db.insert(entry(rng, db.schema(), key.to_string())).and_then(|()| db.commit()))
             });
-            drop((testing::insert_lines(&db, &|| Ok(())), db.settle(), db.compact()));
+            // A job turns its panic into an error.
+            let outcomes = [testing::insert_lines(&db, &|| Ok(())), db.settle(), db.compact()];
+            assert!(!format!("{outcomes:?}").contains("panicked"));
         }
         std::fs::remove_file(path.join("MANIFEST")).unwrap();
         drop(quipdb::salvage(path, tempfile::tempdir().unwrap()));

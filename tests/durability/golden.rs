@@ -1,7 +1,7 @@
-//! A database of format 1 is checked in, and every release must read it and write to it.
+//! A database of each format is checked in, and every release must read it and write to it.
 //!
-//! `QUIPDB_WRITE_GOLDEN=1 cargo test --test durability golden` writes it again. Once a format has
-//! been released, its database must stay as it is: a change to the bytes takes a new format.
+//! `QUIPDB_WRITE_GOLDEN=1 cargo test --test durability golden` writes that of today's format again. Once a
+//! format has been released, its database must stay as it is: a change to the bytes takes a new format.
 
 use std::fs;
 use std::path::Path;
@@ -9,10 +9,11 @@ use std::path::Path;
 use fastrand::Rng;
 use quipdb::{Component, Database, Descriptor, Entry, FeatureSpec, Schema, Snapshot, Symmetry, testing};
 
-use crate::fixture::{self, Image, Model, assert_sound, check_searches, commit_churn, stored};
+use crate::fixture::{self, Model, assert_sound, check_searches, commit_churn, golden, midway, stored};
+use crate::operation::Operation;
 use crate::reader;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/durability/golden/format-1");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/durability/golden/format-2");
 
 /// Every optional part of a schema but a fixed number of lines.
 fn schema() -> Schema {
@@ -40,8 +41,8 @@ fn entry(number: u32, version: u32) -> Entry {
     entry
 }
 
-/// The commits. With a database, it makes them, and clusters and extends the lines in between.
-fn history(db: Option<&Database>) -> Model {
+/// The commits that both formats' databases have, each followed by `then`.
+fn history(db: Option<&Database>, then: impl Fn(&Database, u32)) -> Model {
     let mut model = Model::new();
     for (version, added, removed) in [(0, 0..300, 0..0), (1, 290..320, 10..20), (2, 315..330, 100..103)] {
         let entries = added.map(|number| entry(number, version));
@@ -52,35 +53,34 @@ fn history(db: Option<&Database>) -> Model {
             db.insert_all(entries).unwrap();
             keys.for_each(|key| assert!(db.remove(key).unwrap()));
             db.commit().unwrap();
-            match version {
-                0 => db.compact().unwrap(),
-                1 => testing::insert_lines(db, &|| Ok(())).unwrap(),
-                _ => {}
-            }
+            then(db, version);
         }
     }
     model
 }
 
-#[test]
-fn the_golden_database_of_format_1_is_read_and_written_to() {
-    if std::env::var_os("QUIPDB_WRITE_GOLDEN").is_some() {
-        if Path::new(FOLDER).exists() {
-            fs::remove_dir_all(FOLDER).unwrap();
-        }
-        history(Some(&fixture::options().schema(schema()).open(FOLDER).unwrap()));
-    }
-    let (image, mut model, rng) = (Image::of(FOLDER), history(None), &mut Rng::with_seed(0));
+/// What format 2's has too: a second run, with an amendment and a removal from while that was made.
+fn write(path: &Path) {
+    let db = fixture::options().schema(schema()).open(path).unwrap();
+    let amend =
+        || db.rename("/p/30", "7").and_then(|_| db.remove("/p/300")).and_then(|_| db.commit()).unwrap();
+    history(Some(&db), |db, version| match version {
+        0 => db.compact().unwrap(),
+        1 => testing::recluster_from(db, 1, &midway(amend)).unwrap(),
+        _ => {}
+    });
+}
+
+fn read_and_write(name: &str, mut model: Model, shape: [usize; 3]) {
+    let (image, rng) = (golden(name), &mut Rng::with_seed(0));
     let copy = image.restore();
     assert_sound(&copy);
     assert_eq!(reader::read(&image), model);
     assert_eq!(stored(&copy), model);
     let snapshot = Snapshot::open(&copy).unwrap();
     let stats = snapshot.stats().unwrap();
-    assert_eq!(
-        (snapshot.schema(), stats.segments, stats.unindexed, stats.nodes.len()),
-        (&schema(), 3, 15, 9)
-    );
+    assert_eq!((snapshot.schema(), stats.nodes.len()), (&schema(), 9));
+    assert_eq!([stats.segments, stats.runs, stats.unindexed], shape);
     (0..20).for_each(|_| check_searches(&snapshot, &model, rng).unwrap());
 
     let db = fixture::options().open(&copy).unwrap();
@@ -88,4 +88,24 @@ fn the_golden_database_of_format_1_is_read_and_written_to() {
     testing::insert_lines(&db, &|| Ok(())).unwrap();
     check_searches(&db.snapshot(), &model, rng).unwrap();
     assert_sound(&copy);
+}
+
+#[test]
+fn the_golden_database_of_format_1_is_read_and_written_to() {
+    read_and_write("format-1", history(None, |_, _| ()), [3, 1, 15]);
+}
+
+#[test]
+fn the_golden_database_of_format_2_is_read_and_written_to() {
+    if std::env::var_os("QUIPDB_WRITE_GOLDEN").is_some() {
+        if Path::new(FOLDER).exists() {
+            fs::remove_dir_all(FOLDER).unwrap();
+        }
+        write(Path::new(FOLDER));
+        fs::remove_dir_all(Path::new(FOLDER).join("locks")).unwrap();
+    }
+    let mut model = history(None, |_, _| ());
+    assert_eq!(Operation::Rename("/p/30".into(), "7".into()).on_model(&mut model), Some(1));
+    assert_eq!(Operation::Remove("/p/300".into()).on_model(&mut model), Some(1));
+    read_and_write("format-2", model, [5, 2, 15]);
 }

@@ -3,9 +3,9 @@
 use std::fs;
 
 use fastrand::Rng;
-use quipdb::{Error, testing};
+use quipdb::testing;
 
-use crate::fixture::{Image, Model, assert_sound, churn, commit_churn, create, options, stored};
+use crate::fixture::{Image, Model, assert_sound, churn, commit_churn, create, stored};
 
 #[track_caller]
 fn assert_stopped(outcome: quipdb::Result<()>) {
@@ -15,13 +15,17 @@ fn assert_stopped(outcome: quipdb::Result<()>) {
 
 #[test]
 #[cfg_attr(windows, ignore = "Windows lets nobody take the lock away")]
-fn deleting_the_lock_lets_no_second_writer_in_and_stops_the_first() {
+fn deleting_a_lock_stops_the_writers_that_had_it_open() {
+    ["LOCK", "locks/maintain"].into_iter().for_each(delete_under_a_writer);
+}
+
+fn delete_under_a_writer(lock: &str) {
     let (folder, mut model, rng) = (tempfile::tempdir().unwrap(), Model::new(), &mut Rng::with_seed(0));
     let db = create(&folder);
     commit_churn(&db, &mut model, rng, 12);
-    fs::remove_file(folder.path().join("LOCK")).unwrap();
-    assert!(matches!(options().open(&folder), Err(Error::Locked(_))));
+    fs::remove_file(folder.path().join(lock)).unwrap();
     churn(&db, &mut model.clone(), rng, 5).unwrap();
+    commit_churn(&create(&folder), &mut model, rng, 5);
     assert_stopped(db.commit());
     drop(db);
     commit_churn(&create(&folder), &mut model, rng, 5);
@@ -83,7 +87,6 @@ fn the_lock_cannot_be_deleted_under_a_writer() {
     let (folder, mut model, rng) = (tempfile::tempdir().unwrap(), Model::new(), &mut Rng::with_seed(0));
     let db = create(&folder);
     assert!(fs::remove_file(folder.path().join("LOCK")).is_err());
-    assert!(matches!(options().open(&folder), Err(Error::Locked(_))));
     commit_churn(&db, &mut model, rng, 5);
     assert_eq!(stored(&folder), model);
 }

@@ -38,14 +38,16 @@ fn one_image_commits_keep_few_files() {
 fn the_background_clusters_inserts_and_drops_removed_rows_by_itself() {
     let (folder, rng) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(0));
     let db = fixture::options().schema(schema()).background(true).open(&folder).unwrap();
-    for (group, count, segments) in [("a", 1000, 1), ("b", 40, 2), ("c", 200, 1)] {
+    for (group, count, shape) in
+        [("a", 1000, (1, 1)), ("b", 140, (2, 2)), ("c", 60, (2, 3)), ("d", 200, (1, 1))]
+    {
         db.insert_all((0..count).map(|n| entry(rng, db.schema(), format!("{group}/{n}")))).unwrap();
         db.commit().unwrap();
-        wait_for(&db, |stats| stats.unindexed == 0 && stats.segments == segments);
+        wait_for(&db, |stats| stats.unindexed == 0 && (stats.runs, stats.segments) == shape);
     }
-    db.remove_prefix(&Prefix::path("c").unwrap()).and_then(|_| db.commit()).unwrap();
+    db.remove_prefix(&Prefix::path("a").unwrap()).and_then(|_| db.commit()).unwrap();
     wait_for(&db, |stats| stats.removed == 0);
-    assert_eq!(db.snapshot().len(), 1040);
+    assert_eq!(db.snapshot().len(), 400);
 }
 
 #[test]
@@ -53,7 +55,9 @@ fn the_background_rebuilds_a_lost_tree() {
     let (image, _) = lived_in(&mut Rng::with_seed(0), 200);
     let folder = image.without("tree").restore();
     let db = fixture::options().background(true).open(&folder).unwrap();
-    wait_for(&db, |stats| stats.sled_bytes > 0);
+    wait_for(&db, |_| quipdb::verify(&folder).unwrap().is_empty());
+    assert!(db.snapshot().stats().unwrap().sled_bytes > 0);
+    drop(db);
     assert_sound(&folder);
 }
 
@@ -108,12 +112,12 @@ fn the_background_leaves_a_failed_task_alone_and_does_the_others() {
     let (image, mut model) = lived_in(&mut Rng::with_seed(0), 200);
     let (folder, disk, rng) = (image.restore(), TestDisk::default(), &mut Rng::with_seed(1));
     commit_churn(&fixture::options().open(&folder).unwrap(), &mut model, rng, 200);
-    disk.state().breakdown = Some(Breakdown { operation: Operation::Write, after: 1, for_good: false });
+    disk.state().breakdown = Some(Breakdown { operation: Operation::Write, after: 2, for_good: false });
     let db = fixture::options_on(&disk).background(true).open(&folder).unwrap();
     for _ in 0..3 {
         wait_for(&db, |stats| stats.unindexed == 0);
         assert!(disk.state().failed == 1 && db.snapshot().stats().unwrap().removed > 0, "it was tried again");
-        commit_churn(&db, &mut model, rng, 60);
+        commit_churn(&db, &mut model, rng, 100);
     }
     db.close().unwrap();
     assert_eq!(quipdb::Snapshot::open(&folder).unwrap().stats().unwrap().removed, 0);
@@ -135,15 +139,19 @@ fn a_stray_file_with_a_huge_number_does_no_harm() {
 #[test]
 fn neither_commits_nor_a_drop_wait_for_sled() {
     let (folder, rng, mut model) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(0), Model::new());
-    let db = fixture::options().schema(schema()).background(true).open(&folder).unwrap();
-    // The commit takes number 0, the re-clustered segment 1, and the tree 2.
-    let tree = folder.path().join("tree/2");
-    fs::create_dir(&tree).unwrap();
-    assert!(std::process::Command::new("mkfifo").arg(tree.join("conf")).status().unwrap().success());
+    let disk = TestDisk::default();
+    let db = fixture::options_on(&disk).schema(schema()).background(true).open(&folder).unwrap();
+    // The job begins by deleting strays, and its segment's syncs leave time to plant this one after that.
+    disk.state().sync_time = Duration::from_millis(400);
     commit_churn(&db, &mut model, rng, 200);
-    wait_for(&db, |_| folder.path().join("lines-2").exists());
+    wait_for(&db, |_| folder.path().join("segments/1").exists());
+    let tree = folder.path().join("tree/3/new");
+    fs::create_dir_all(&tree).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(tree.join("conf")).status().unwrap().success());
+    disk.state().sync_time = Duration::ZERO;
+    wait_for(&db, |_| folder.path().join("lines-5").exists());
     (0..20).for_each(|_| commit_churn(&db, &mut model, rng, 5));
-    assert!(folder.path().join("lines-2").exists() && db.snapshot().stats().unwrap().nodes.is_empty());
+    assert!(folder.path().join("lines-5").exists() && db.snapshot().stats().unwrap().nodes.is_empty());
     drop(db);
     assert_eq!(stored(&folder), model);
     assert_tidy(folder.path());

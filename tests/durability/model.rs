@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use parking_lot::Mutex;
-use quipdb::{Database, Entry, Error, Key, Plan, Prefix, Result, Snapshot, testing};
+use quipdb::{Database, Error, Plan, Prefix, Result, Snapshot, testing};
 
 use crate::fixture::{self, FEATURE, Model, assert_sound, assert_tidy, contents};
+use crate::operation::Dice;
 use crate::support::brute_force::Question;
-use crate::support::{descriptor, entry, schema, seeds};
+use crate::support::{descriptor, schema, seeds};
 
 const OPERATIONS: usize = 10_000;
-/// Neighbours in key order that a careless prefix would confuse.
-const FOLDERS: [&str; 6] = ["a", "a-raw", "a/a", "a0", "b", "b/c"];
 
 struct Twin {
-    rng: Rng,
+    dice: Dice,
     pending: Model,
     committed: Model,
     /// A reader that follows the commits, and some that stay behind.
@@ -30,105 +29,12 @@ impl Twin {
         *self.counts.entry(what).or_default() += 1;
     }
 
-    fn folder(&mut self) -> &'static str {
-        FOLDERS[self.rng.usize(..FOLDERS.len())]
-    }
-
-    fn any_key(&mut self) -> Key {
-        let folder = self.folder();
-        if self.rng.u8(..100) == 0 {
-            folder.into()
-        } else {
-            format!("{folder}/{}", self.rng.u32(..400)).into()
-        }
-    }
-
-    /// One that exists, half of the time.
-    fn key(&mut self) -> Key {
-        let known = self.pending.keys().nth(self.rng.usize(..=2 * self.pending.len())).cloned();
-        known.unwrap_or_else(|| self.any_key())
-    }
-
-    fn value(&mut self) -> Option<Vec<u8>> {
-        let len = if self.rng.u8(..200) == 0 { 20_000 } else { self.rng.usize(..6) };
-        self.rng.bool().then(|| vec![self.rng.u8(..); len])
-    }
-
-    fn entry(&mut self, db: &Database) -> Entry {
-        let key = self.any_key();
-        let mut entry = entry(&mut self.rng, db.schema(), key);
-        let record = &mut entry.record;
-        (record.width, record.height, record.value) = (self.rng.u32(..), self.rng.u32(..9), self.value());
-        record.file =
-            self.rng.bool().then(|| crate::support::stamp(0, [self.rng.i64(..), 0], [0; 2], [0; 16]));
-        entry
-    }
-
-    /// A prefix, its text, and the keys that it covers, worked out without it.
-    fn prefix(&mut self, stem: String) -> (Prefix, Vec<Key>) {
-        let whole = self.rng.bool();
-        let covered = |key: &&Key| {
-            let rest = key.as_bytes().strip_prefix(stem.as_bytes());
-            rest.is_some_and(|rest| !whole || rest.is_empty() || rest[0] == b'/')
-        };
-        let keys = self.pending.keys().filter(covered).cloned().collect();
-        (if whole { Prefix::path(stem) } else { Prefix::bytes(stem) }.unwrap(), keys)
-    }
-
-    fn stem(&mut self) -> String {
-        let folder = self.folder();
-        if self.rng.u8(..12) == 0 { folder.to_owned() } else { format!("{folder}/{}", self.rng.u8(..40)) }
-    }
-
-    /// Checks the outcome of renaming, which is refused whole if any new key stays taken.
-    fn moved(&mut self, moves: Vec<(Key, Key)>, outcome: Result<usize>) {
-        let mut after = self.pending.clone();
-        let entries: Vec<_> = moves.iter().filter_map(|(old, new)| Some((after.remove(old)?, new))).collect();
-        if entries.iter().any(|(_, new)| after.contains_key(*new)) {
-            assert!(matches!(outcome, Err(Error::KeyTaken(_))), "{outcome:?}");
-            return self.count("refused rename");
-        }
-        assert_eq!(outcome.unwrap(), entries.len());
-        for (mut entry, new) in entries {
-            entry.record.key = new.clone();
-            after.insert(new.clone(), entry);
-        }
-        self.pending = after;
-    }
-
     fn edit(&mut self, db: &Database) {
-        let key = self.key();
-        match self.rng.u8(..100) {
-            0..60 => {
-                let entry = self.entry(db);
-                db.insert(entry.clone()).unwrap();
-                if self.pending.insert(entry.record.key.clone(), entry).is_some() {
-                    self.count("replacement");
-                }
-            }
-            60..78 => assert_eq!(db.remove(&key).unwrap(), self.pending.remove(&key).is_some()),
-            78..88 => {
-                let value = self.value();
-                let known = self.pending.get_mut(&key).map(|entry| entry.record.value = value.clone());
-                assert_eq!(db.set_value(&key, value).unwrap(), known.is_some());
-            }
-            88..94 => {
-                let new = self.any_key();
-                self.moved(vec![(key.clone(), new.clone())], db.rename(&key, new).map(usize::from));
-            }
-            94..97 => {
-                let stem = self.stem();
-                let (prefix, keys) = self.prefix(stem);
-                assert_eq!(db.remove_prefix(&prefix).unwrap(), keys.len());
-                self.pending.retain(|key, _| keys.binary_search(key).is_err());
-            }
-            _ => {
-                let (old, new) = (self.stem(), self.stem());
-                let ((from, keys), (to, _)) = (self.prefix(old.clone()), self.prefix(new.clone()));
-                let renamed = |key: &Key| [new.as_bytes(), &key.as_bytes()[old.len()..]].concat().into();
-                let moves = keys.iter().map(|key| (key.clone(), renamed(key))).collect();
-                self.moved(moves, db.rename_prefix(&from, &to));
-            }
+        let operation = self.dice.operation(db.schema(), &self.pending);
+        let outcome = operation.on_model(&mut self.pending);
+        assert_eq!(operation.on_database(db), outcome);
+        if outcome.is_none() {
+            self.count("refused rename");
         }
     }
 
@@ -138,8 +44,8 @@ impl Twin {
     }
 
     fn read(&mut self, db: &Database) {
-        let (key, folder) = (self.key(), self.folder());
-        let rng = &mut self.rng;
+        let (key, folder) = (self.dice.key(&self.pending), self.dice.folder());
+        let rng = &mut self.dice.rng;
         let (snapshot, model) = match rng.usize(..3 * self.held.len()) {
             position if position < self.held.len() => (self.held[position].0.clone(), &self.held[position].1),
             _ if rng.bool() => (db.snapshot(), &self.committed),
@@ -169,8 +75,9 @@ impl Twin {
     /// Runs a job, with commits at some of its pauses. Now and then it is stopped there instead.
     fn job(&mut self, db: &Database, job: fn(&Database, &(dyn Fn() -> Result<()> + Sync)) -> Result<()>) {
         // How often a job pauses depends on timing, so the pauses must not use up random numbers.
-        let (first, mut commits, stop) = (self.rng.u8(..6), self.rng.usize(..12), self.rng.u8(..8) == 0);
-        let (resumed, mut pauses) = (self.rng.fork(), 0..);
+        let (first, mut commits, stop) =
+            (self.dice.rng.u8(..6), self.dice.rng.usize(..12), self.dice.rng.u8(..8) == 0);
+        let (resumed, mut pauses) = (self.dice.rng.fork(), 0..);
         let midway = Mutex::new(|| {
             if pauses.next() >= Some(u32::from(first)) && commits > 0 {
                 commits -= 1;
@@ -185,13 +92,13 @@ impl Twin {
             Err(Error::Interrupted) if stop => self.count("stopped job"),
             outcome => outcome.unwrap(),
         }
-        self.rng = resumed;
+        self.dice.rng = resumed;
     }
 
     fn merge(&mut self, db: &Database) {
         let folder = tempfile::tempdir().unwrap();
         let other = fixture::options().schema(db.schema().clone()).open(&folder).unwrap();
-        other.insert_all((0..30).map(|_| self.entry(db))).unwrap();
+        other.insert_all((0..30).map(|_| self.dice.entry(db.schema()))).unwrap();
         other.commit().unwrap();
         let (mut added, theirs) = (0, contents(&other.snapshot()).unwrap());
         for (key, mut entry) in theirs.clone() {
@@ -213,11 +120,22 @@ fn live(seed: u64, background: bool) {
     let mut db = open();
     let (pending, committed, counts) = Default::default();
     let (follower, held) = (Snapshot::open(&folder).unwrap(), vec![(db.snapshot(), Model::new()); 3]);
-    let mut twin = Twin { rng: Rng::with_seed(seed), pending, committed, follower, held, counts };
+    let mut twin = Twin {
+        dice: Dice { rng: Rng::with_seed(seed), names: 400 },
+        pending,
+        committed,
+        follower,
+        held,
+        counts,
+    };
     for _ in 0..OPERATIONS {
-        match twin.rng.u32(..1000) {
+        match twin.dice.rng.u32(..1000) {
             0..4 => twin.job(&db, testing::recluster),
             4..8 => twin.job(&db, testing::insert_lines),
+            170..178 => {
+                twin.job(&db, |db, midway| testing::recluster_from(db, db.snapshot().stats()?.runs, midway))
+            }
+            178..180 => twin.job(&db, |db, midway| testing::recluster_from(db, 1, midway)),
             8..10 => {
                 db.compact().unwrap();
                 twin.committed = twin.pending.clone();
@@ -227,7 +145,7 @@ fn live(seed: u64, background: bool) {
             10..12 => db.settle().unwrap(),
             12..15 => twin.merge(&db),
             15..20 => {
-                if twin.rng.bool() {
+                if twin.dice.rng.bool() {
                     db.close().unwrap();
                     twin.committed = twin.pending.clone();
                 } else {
@@ -240,7 +158,7 @@ fn live(seed: u64, background: bool) {
             }
             20..23 => {
                 let held = (Snapshot::open(&folder).unwrap(), twin.committed.clone());
-                let (old, model) = std::mem::replace(&mut twin.held[twin.rng.usize(..3)], held);
+                let (old, model) = std::mem::replace(&mut twin.held[twin.dice.rng.usize(..3)], held);
                 assert_eq!(contents(&old).unwrap(), model);
             }
             23..24 => assert_sound(&folder),

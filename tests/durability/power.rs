@@ -68,9 +68,24 @@ fn recovery_survives_any_power_cut() {
 }
 
 #[test]
+fn new_and_merged_runs_survive_any_power_cut() {
+    survives(Scenario::Runs);
+}
+
+#[test]
+fn several_writers_and_transactions_survive_any_power_cut() {
+    survives(Scenario::Writers);
+}
+
+#[test]
+fn a_migration_survives_any_power_cut() {
+    survives(Scenario::Migration);
+}
+
+#[test]
 fn skipping_any_kind_of_sync_fails_these_tests() {
     let mut needed = BTreeSet::new();
-    for scenario in [Scenario::Creation, Scenario::Insertion] {
+    for scenario in [Scenario::Creation, Scenario::Reclustering] {
         let syncs = played(scenario, 0, None).disk.state().syncs.clone();
         for synced in syncs.into_iter().filter(|&synced| needed.insert(synced)) {
             let harm = cut_everywhere(scenario, 0, Some(synced));

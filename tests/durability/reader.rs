@@ -1,13 +1,18 @@
-//! A second reader of format 1, which follows docs/format.md and shares no code with the library.
+//! A second reader of both formats, which follows docs/format.md and shares no code with the library.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use quipdb::{Descriptor, Entry, FileStamp};
+use quipdb::{Descriptor, Entry, FileStamp, Record};
 use roaring::RoaringBitmap;
 
 use crate::fixture::{Image, Model};
 
 pub const PAGE: usize = 4096;
+pub const MARK: &[u8] = b"qdb2";
+
+/// A section's kind, and for a column its feature and level.
+type Tag = [u64; 3];
 
 /// What is left to read.
 pub struct Bytes<'a>(pub &'a [u8]);
@@ -50,17 +55,47 @@ impl<'a> Bytes<'a> {
     }
 
     /// Each feature's name, dimensions and levels.
-    fn schema(&mut self) -> Vec<(String, usize, Range<u32>)> {
+    fn schema(&mut self, is_old: bool) -> Vec<(String, usize, Range<u32>)> {
+        let levels = |bytes: &mut Self| bytes.fixed(1) as u32..bytes.fixed(1) as u32 + 1;
+        let symmetry =
+            |bytes: &mut Self| drop([(); 2].map(|()| bytes.list(|bytes| (bytes.fixed(1), bytes.number()))));
         self.take(1);
         let features = self.list(|bytes| {
             let (name, dims) = (String::from_utf8(bytes.string()).unwrap(), bytes.size());
-            let levels = bytes.option(|bytes| bytes.fixed(1) as u32..bytes.fixed(1) as u32 + 1).unwrap();
-            bytes.option(|bytes| bytes.take(16));
-            bytes.option(|bytes| [(); 2].map(|()| bytes.list(|bytes| (bytes.number(), bytes.number()))));
+            if is_old {
+                let levels = bytes.option(levels).unwrap();
+                bytes.option(|bytes| bytes.take(16));
+                bytes.option(symmetry);
+                return (name, dims, levels);
+            }
+            let levels = levels(bytes);
+            bytes.list(|bytes| match bytes.number() {
+                0 => _ = bytes.take(16),
+                1 => symmetry(bytes),
+                kind => assert_eq!(kind, 2),
+            });
             (name, dims, levels)
         });
         self.option(Bytes::number);
         features
+    }
+
+    /// A record's slot, and the record.
+    fn record(&mut self, is_old: bool) -> (usize, Record) {
+        let (slot, key_len, mut record) = (self.fixed(4) as usize, self.fixed(2) as usize, Record::default());
+        record.key = self.take(key_len).into();
+        if is_old {
+            (record.width, record.height) = (self.number() as u32, self.number() as u32);
+            (record.value, record.file) = (self.option(Bytes::string), self.option(Bytes::stamp));
+            return (slot, record);
+        }
+        self.list(|bytes| match bytes.number() {
+            0 => (record.width, record.height) = (bytes.number() as u32, bytes.number() as u32),
+            1 => record.value = Some(bytes.string()),
+            2 => record.file = Some(bytes.stamp()),
+            _ => _ = bytes.take(16),
+        });
+        (slot, record)
     }
 
     fn stamp(&mut self) -> FileStamp {
@@ -88,7 +123,7 @@ pub struct Paged<'a> {
 
 impl<'a> Paged<'a> {
     pub fn read(file: &'a [u8]) -> Paged<'a> {
-        let (rest, len) = file.split_last_chunk().unwrap();
+        let (rest, len) = file.strip_suffix(MARK).unwrap_or(file).split_last_chunk().unwrap();
         let (rest, footer) = rest.split_at(rest.len() - 4 - u32::from_le_bytes(*len) as usize);
         let mut footer = Bytes(unseal(footer));
         let footer_crc = crc32fast::hash(footer.0);
@@ -113,46 +148,77 @@ fn vector(tiles: &[u8], dims: usize, position: usize) -> impl Iterator<Item = u8
     })
 }
 
+/// Format 1 has no tags, and its sections are in a fixed order.
+fn old_tags(features: &[(String, usize, Range<u32>)]) -> Vec<Tag> {
+    let columns = (0..).zip(features).flat_map(|(feature, (_, _, levels))| {
+        let both = levels.clone().flat_map(move |level| [0, 1].map(|kind| [kind, feature, level.into()]));
+        both.take(2 * levels.len() - 1)
+    });
+    columns.chain((2..7).map(|kind| [kind, 0, 0])).collect()
+}
+
 /// Every live record of a database.
 pub fn read(image: &Image) -> Model {
     let manifest = image.bytes("MANIFEST");
     let mut manifest = Bytes(unseal(&manifest));
-    assert_eq!((manifest.take(8), manifest.fixed(4)), (&b"quipdb\0\0"[..], 1));
-    let features = manifest.schema();
-    let [_commit, numbering, _next_number] = [(); 3].map(|()| manifest.number());
-    let (mut entries, mut removed, mut first) = (Vec::new(), RoaringBitmap::new(), 0);
-    for [number, len, crc, rows] in manifest.list(|bytes| [(); 4].map(|()| bytes.number())) {
-        let file = image.bytes(format!("segments/{number}"));
-        let mut segment = Paged::read(&file);
-        assert_eq!((file.len() as u64, segment.footer_crc.into()), (len, crc));
-        assert_eq!(segment.meta.schema(), features);
-        let sections: Vec<_> = segment.sections.iter().map(|range| &segment.body[range.clone()]).collect();
-        let (columns, &[records, offsets, _ranks, removals, _failures]) =
-            sections.split_last_chunk().unwrap();
-        if segment.meta.number() == numbering && !removals.is_empty() {
+    assert_eq!(manifest.take(8), b"quipdb\0\0");
+    let is_old = manifest.fixed(4) == 1;
+    let features = manifest.schema(is_old);
+    let [_commit, latest, _next_number] = [(); 3].map(|()| manifest.number());
+    let segments = manifest
+        .list(|bytes| ([(); 4].map(|()| bytes.number()), if is_old { latest } else { bytes.number() }));
+    let (mut descriptors, mut records, mut removed, mut highest) =
+        (Vec::new(), BTreeMap::new(), RoaringBitmap::new(), 0);
+    for ([number, len, crc, rows], numbering) in segments {
+        let (file, rows, first) =
+            (image.bytes(format!("segments/{number}")), rows as usize, descriptors.len());
+        let (Paged { body, footer_crc, sections, mut meta, .. }, is_old) =
+            (Paged::read(&file), !file.ends_with(MARK));
+        assert_eq!((file.len() as u64, footer_crc.into()), (len, crc));
+        assert_eq!(meta.schema(is_old), features);
+        highest = numbering.max(highest);
+        let is_in_force = meta.number() >= highest;
+        let tags = if is_old {
+            old_tags(&features)
+        } else {
+            let [_clustered, _first_commit, _last_commit, _rows, _records] = [(); 5].map(|()| meta.number());
+            meta.list(|bytes| match bytes.number() {
+                kind @ (0 | 1) => [kind, bytes.number(), bytes.fixed(1)],
+                kind => [kind, 0, 0],
+            })
+        };
+        let section = |tag: Tag| {
+            tags.iter().position(|own| *own == tag).map_or(&[][..], |at| &body[sections[at].clone()])
+        };
+        let [stored, offsets, removals, amended] = [2, 3, 5, 7].map(|kind| section([kind, 0, 0]));
+        if is_in_force && !removals.is_empty() {
             removed |= RoaringBitmap::deserialize_from(removals).unwrap();
         }
-        for start in offsets.chunks(8).take(offsets.len() / 8 - 1) {
-            let mut bytes = Bytes(&records[Bytes(start).fixed(8) as usize..]);
-            let (row, key_len) = (bytes.fixed(4) as usize, bytes.fixed(2) as usize);
-            let mut entry = Entry::new(bytes.take(key_len), Descriptor::new());
-            (entry.record.width, entry.record.height) = (bytes.number() as u32, bytes.number() as u32);
-            (entry.record.value, entry.record.file) =
-                (bytes.option(Bytes::string), bytes.option(Bytes::stamp));
-            let (mut columns, mut descriptor) = (columns, Descriptor::new());
-            for (name, dims, levels) in &features {
-                let own = columns.split_off(..2 * levels.len() - 1).unwrap();
-                let vectors = levels.clone().zip(own.iter().step_by(2)).flat_map(|(level, tiles)| {
-                    let nodes = 4_usize.pow(level);
+        descriptors.extend((0..rows).map(|row| {
+            (0..).zip(&features).fold(Descriptor::new(), |descriptor, (feature, (name, dims, levels))| {
+                let vectors = levels.clone().flat_map(|level| {
+                    let (tiles, nodes) = (section([0, feature, level.into()]), 4_usize.pow(level));
                     (0..nodes).flat_map(move |node| vector(tiles, *dims, row * nodes + node))
                 });
-                descriptor = descriptor.with(name, vectors.collect::<Vec<_>>());
+                descriptor.with(name, vectors.collect::<Vec<_>>())
+            })
+        }));
+        for start in offsets.chunks(8).take(offsets.len() / 8 - 1) {
+            let (slot, record) = Bytes(&stored[Bytes(start).fixed(8) as usize..]).record(is_old);
+            match slot.checked_sub(rows) {
+                None => drop(records.insert(first + slot, record)),
+                Some(at) if is_in_force => {
+                    drop(records.insert(Bytes(&amended[4 * at..]).fixed(4) as usize, record))
+                }
+                Some(_) => {}
             }
-            entry.descriptor = descriptor;
-            entries.push((first + row as u32, entry));
         }
-        first += rows as u32;
     }
-    entries.retain(|(row, _)| !removed.contains(*row));
-    entries.into_iter().map(|(_, entry)| (entry.record.key.clone(), entry)).collect()
+    let live = records.into_iter().filter(|(row, _)| !removed.contains(*row as u32));
+    live.map(|(row, record)| {
+        let mut entry = Entry::new("", descriptors[row].clone());
+        entry.record = record;
+        (entry.record.key.clone(), entry)
+    })
+    .collect()
 }

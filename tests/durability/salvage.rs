@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use fastrand::Rng;
-use parking_lot::Mutex;
 use quipdb::report::Salvage;
 use quipdb::{Error, testing};
 
-use crate::fixture::{self, Image, Model, assert_sound, commit_churn, lived_in, stored};
+use crate::fixture::{self, Image, Model, assert_sound, commit_churn, lived_in, midway, stored};
 use crate::support::{entry, seeds};
 
 fn salvaged(image: &Image) -> (Model, Salvage) {
@@ -67,15 +66,15 @@ fn without_a_manifest_the_files_of_earlier_commits_do_not_mislead() {
         let (folder, mut rng, mut model) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed), Model::new());
         let (db, mut all) = (fixture::create(&folder), Image::default());
         for step in 0..24 {
-            if step % 10 == seed % 3 {
-                let midway = Mutex::new(Some(|| commit_churn(&db, &mut model, &mut rng, 10)));
-                let commit_once = || midway.lock().take().into_iter().for_each(|mut commit| commit());
-                testing::recluster(&db, &|| Ok(()).map(|()| commit_once())).unwrap();
+            if step % 3 == seed % 3 && step > 0 {
+                let first_run = rng.usize(..=db.snapshot().stats().unwrap().runs);
+                let commit = midway(|| commit_churn(&db, &mut model, &mut rng, 10));
+                testing::recluster_from(&db, first_run, &commit).unwrap();
             } else {
                 commit_churn(&db, &mut model, &mut rng, 10);
             }
             all.0.extend(Image::of(&folder).without("tree/").without("MANIFEST").0);
-            if step % 4 == 0 {
+            if step % 2 == 0 {
                 assert_eq!(salvaged(&all).0, model, "step {step}");
             }
         }

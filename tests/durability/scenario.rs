@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use parking_lot::Mutex;
-use quipdb::{Database, Error, Result, Snapshot, testing};
+use quipdb::{Database, Error, Options, Result, Snapshot, testing};
 use tempfile::TempDir;
 
 use crate::disk::{Ledger, TestDisk};
 use crate::fixture::{
-    self, Image, Model, assert_sound, assert_tidy, check_searches, churn, contents, lived_in,
+    self, Image, Model, assert_sound, assert_tidy, check_searches, churn, contents, lived_in, midway,
 };
+use crate::operation::Dice;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scenario {
@@ -22,18 +22,35 @@ pub enum Scenario {
     Insertion,
     /// The first writer after a crash that also took the checkpoint.
     Recovery,
+    /// A new run and a merge of the last two, while another writer commits.
+    Runs,
+    /// Two writers in turns, one by transactions.
+    Writers,
+    /// The first writer of a database of format 1.
+    Migration,
 }
 
 impl Scenario {
-    pub const ALL: [Scenario; 4] =
-        [Scenario::Creation, Scenario::Reclustering, Scenario::Insertion, Scenario::Recovery];
+    pub const ALL: [Scenario; 7] = [
+        Scenario::Creation,
+        Scenario::Reclustering,
+        Scenario::Insertion,
+        Scenario::Recovery,
+        Scenario::Runs,
+        Scenario::Writers,
+        Scenario::Migration,
+    ];
 
     /// The folder above the database, and what the database holds at first.
     pub fn start(self, rng: &mut Rng) -> (Image, Model) {
         if self == Scenario::Creation {
             return Default::default();
         }
-        let (mut image, model) = lived_in(rng, 100);
+        let (mut image, mut model) = lived_in(rng, 100);
+        if self == Scenario::Migration {
+            image = fixture::golden("format-1");
+            model = crate::reader::read(&image);
+        }
         if self == Scenario::Recovery {
             let litter = ["MANIFEST.new", "segments/90", "lines-91", "tree/91"];
             image = litter.into_iter().fold(image.without("lines-"), |image, name| image.with(name, b"cut"));
@@ -48,13 +65,33 @@ impl Scenario {
         match self {
             Scenario::Creation => (0..8).for_each(|_| run.commit(&db)),
             Scenario::Reclustering => {
-                let midway = Mutex::new(Some(&mut *run));
-                let outcome = testing::recluster(&db, &|| {
-                    midway.lock().take().into_iter().for_each(|run| run.commit(&db));
-                    Ok(())
-                });
+                let outcome = testing::recluster(&db, &midway(|| run.commit(&db)));
                 run.note(outcome);
             }
+            Scenario::Runs => {
+                let Some(other) = run.open() else { return };
+                for first_run in [2, 1] {
+                    let outcome = testing::recluster_from(&db, first_run, &midway(|| run.commit(&other)));
+                    // A commit that failed may be there or not, so no other writer can be checked after it.
+                    if run.note(outcome).is_none() || !run.errors.is_empty() {
+                        return;
+                    }
+                }
+            }
+            Scenario::Writers => {
+                let Some(other) = run.open() else { return };
+                for step in 0..6 {
+                    if step % 2 == 0 {
+                        run.transact(&other)
+                    } else {
+                        run.commit(&db)
+                    }
+                    if !run.errors.is_empty() {
+                        return;
+                    }
+                }
+            }
+            Scenario::Migration => {}
             Scenario::Insertion => drop(run.note(testing::insert_lines(&db, &|| Ok(())))),
             Scenario::Recovery => drop(run.note(db.settle())),
         }
@@ -72,8 +109,7 @@ impl Scenario {
             return Err("an acknowledged commit is lost, or one is there in part".to_owned());
         }
         let found = model.clone();
-        let db =
-            fixture::options().schema(fixture::schema()).open(path).map_err(|error| error.to_string())?;
+        let db = with_schema(fixture::options(), path).open(path).map_err(|error| error.to_string())?;
         check_searches(&db.snapshot(), &model, rng).unwrap();
         if self == Scenario::Recovery {
             db.settle().unwrap();
@@ -87,6 +123,10 @@ impl Scenario {
         assert_tidy(path);
         Ok(found)
     }
+}
+
+fn with_schema(options: Options, path: &Path) -> Options {
+    if path.join("MANIFEST").exists() { options } else { options.schema(fixture::schema()) }
 }
 
 /// One playing of a scenario.
@@ -116,7 +156,7 @@ impl Run {
     }
 
     pub fn open(&mut self) -> Option<Database> {
-        self.note(fixture::options_on(&self.disk).schema(fixture::schema()).open(self.path()))
+        self.note(with_schema(fixture::options_on(&self.disk), &self.path()).open(self.path()))
     }
 
     fn note<T>(&mut self, outcome: Result<T>) -> Option<T> {
@@ -127,10 +167,25 @@ impl Run {
         let mut model = self.states.last().unwrap().clone();
         let changed = churn(db, &mut model, &mut self.rng, 12);
         if self.note(changed).is_some() {
-            self.states.push(model);
-            if self.note(db.commit()).is_some() {
-                self.disk.state().acknowledged = self.states.len() - 1;
-            }
+            self.acknowledge(model, || db.commit());
+        }
+    }
+
+    fn transact(&mut self, db: &Database) {
+        let (mut model, mut dice) =
+            (self.states.last().unwrap().clone(), Dice { rng: self.rng.fork(), names: 9 });
+        let Some(mut transaction) = self.note(db.transaction()) else { return };
+        for _ in 0..12 {
+            let operation = dice.operation(db.schema(), &model);
+            assert_eq!(operation.on_transaction(&mut transaction), operation.on_model(&mut model));
+        }
+        self.acknowledge(model, || transaction.commit());
+    }
+
+    fn acknowledge(&mut self, model: Model, commit: impl FnOnce() -> Result<()>) {
+        self.states.push(model);
+        if self.note(commit()).is_some() {
+            self.disk.state().acknowledged = self.states.len() - 1;
         }
     }
 
@@ -152,7 +207,8 @@ fn the_scenarios_run_clean_on_a_sound_disk() {
         let stats = Snapshot::open(run.path()).unwrap().stats().unwrap();
         match scenario {
             Scenario::Creation => assert_eq!(stats.segments, 2, "eight were merged"),
-            _ => assert!(stats.unindexed <= 24 && !stats.nodes.is_empty()),
+            Scenario::Writers => assert!(stats.segments < 8, "the tail was merged"),
+            _ => assert!(stats.unindexed <= 36 && !stats.nodes.is_empty()),
         }
     }
 }

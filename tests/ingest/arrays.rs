@@ -339,3 +339,27 @@ fn imports_from_the_pool_s_own_threads_get_numbers_of_their_own() {
     });
     assert_eq!(db.snapshot().len(), 72_000);
 }
+
+#[test]
+fn an_import_without_keys_gives_way_to_other_writers_numbers() {
+    let (array, other_array) = (bytes(5, 1), bytes(3, 2));
+    let [import, other_import] =
+        [&array, &other_array].map(|array| Import::new(Rows::new(array.view()).unwrap()));
+    let (db, _folder) = created(&import).unwrap();
+    let other = Database::open(db.path()).unwrap();
+    db.remove("3").and_then(|_| db.rename("1", "one")).and_then(|_| db.commit()).unwrap();
+    // Between the choice of the numbers 1, 3, 5, 6 and 7 and their commit.
+    let (once, theirs) = (std::sync::Once::new(), entry(&mut fastrand::Rng::with_seed(0), db.schema(), "5"));
+    let meddle = || {
+        once.call_once(|| {
+            other.import(&other_import).unwrap();
+            other.insert(theirs.clone()).and_then(|()| other.commit()).unwrap();
+        });
+        false
+    };
+    assert_eq!(db.import_until(&import, meddle).unwrap().added, 5);
+    let colour = |key: &str| db.get(key).unwrap().unwrap().descriptor.get("colour").unwrap().to_vec();
+    assert_eq!(["1", "3", "6", "7", "11"].map(colour).concat(), array.as_slice().unwrap());
+    assert_eq!(["8", "9", "10"].map(colour).concat(), other_array.as_slice().unwrap());
+    assert_eq!((db.get("5").unwrap(), db.len()), (Some(theirs), 13));
+}

@@ -114,3 +114,24 @@ fn force_without_prune_is_refused() {
     let f = Fixture::with(&FOUR);
     assert!(f.db.add([f.path("p")], &AddOptions::new().force(true)).is_err());
 }
+
+#[test]
+fn pruning_spares_a_file_that_is_back_when_it_commits() {
+    let fixture = Fixture::with(&["a.png", "b.png", "c.png", "d.png"]);
+    fixture.add("");
+    fixture.delete("a.png");
+    fixture.write("bad.png", "junk");
+    let (other, file) = (quipdb::Database::open(fixture.db.path()).unwrap(), fixture.path("a.png"));
+    // The bad file is reported after the pruning and before its commit.
+    let bring_back = move |event| {
+        if let quipdb::report::Event::Problem(_) = event {
+            std::fs::write(&file, crate::fixture::picture(9)).unwrap();
+            let describer = quipdb::Describer::new(&quipdb::Schema::default());
+            let mut entry = other.get(quipdb::Key::from(file.as_path())).unwrap().unwrap();
+            entry.record.file = describer.read(&file, &AddOptions::new()).into_entry().unwrap().record.file;
+            other.insert(entry).and_then(|()| other.commit()).unwrap();
+        }
+    };
+    fixture.db.add([fixture.path("")], &AddOptions::new().prune(true).observer(bring_back)).unwrap();
+    assert_eq!(fixture.keys(), ["a.png", "b.png", "c.png", "d.png"]);
+}

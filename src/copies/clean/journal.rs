@@ -56,8 +56,14 @@ impl Move {
     /// The entry that the file had.
     pub fn entry(&self) -> Entry {
         let (width, height) = self.size;
-        let record =
-            Record { key: self.key(), width, height, value: self.value.clone(), file: self.recorded };
+        let record = Record {
+            key: self.key(),
+            width,
+            height,
+            value: self.value.clone(),
+            file: self.recorded,
+            digest: None,
+        };
         Entry { record, descriptor: self.descriptor.clone() }
     }
 }

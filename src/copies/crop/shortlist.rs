@@ -55,9 +55,9 @@ pub(super) fn shortlist(
     let templates = windows.iter().map(|&window| query.template(window, Precision::COARSE)).collect();
     let shortlist = Shortlist { collection, scale, corners: scale.corners().collect(), windows, templates };
     let gates = shortlist.gates(query);
-    let attempt = |checkpoint| shortlist.run(&gates, checkpoint, wanted);
+    let attempt = |checkpoints: &[&Checkpoint]| shortlist.run(&gates, checkpoints, wanted);
     if scan || collection.eligible.len() <= SCANNED {
-        attempt(None)
+        attempt(&[])
     } else {
         collection.source.with_lines(attempt)
     }
@@ -106,10 +106,10 @@ impl Shortlist<'_> {
         [0, 1].map(|axis| window[axis].map(|edge| (edge + corner[axis] as f32) / self.scale.side()))
     }
 
-    fn run(&self, gates: &Gates, checkpoint: Option<&Checkpoint>, wanted: usize) -> Result<Vec<Hypothesis>> {
+    fn run(&self, gates: &Gates, checkpoints: &[&Checkpoint], wanted: usize) -> Result<Vec<Hypothesis>> {
         let mut hypotheses = TopK::new(ByNumber, Limit { nearest: wanted, within: f64::INFINITY });
-        let first_loose = checkpoint.map_or(0, |checkpoint| checkpoint.now().rows);
-        let loose = self.collection.eligible.rows().filter(|&row| row >= first_loose).collect_vec();
+        let unindexed = self.collection.source.unindexed(checkpoints).flatten();
+        let loose = unindexed.filter(|&row| self.collection.eligible.contains(row)).collect_vec();
         for &corner in &self.corners {
             let fits = |gate: &Gate| {
                 self.window(gate.template, corner)
@@ -128,7 +128,7 @@ impl Shortlist<'_> {
                     &mut hypotheses,
                 )?;
             }
-            for (checkpoint, (cell, gates)) in checkpoint.into_iter().cartesian_product(&gates) {
+            for (checkpoint, (cell, gates)) in checkpoints.iter().cartesian_product(&gates) {
                 self.follow_lines(checkpoint, corner, (*cell, gates), &mut hypotheses)?;
             }
         }
@@ -167,8 +167,8 @@ impl Shortlist<'_> {
         let mut rows = Vec::new();
         for (line, gates) in chosen[..lines.count].iter().enumerate().filter(|(_, gates)| !gates.is_empty()) {
             rows.clear();
-            lines.runs(&[line], |run| {
-                rows.extend(run.filter(|&row| self.collection.eligible.contains(row)))
+            lines.postings([line].into_iter(), |stretch| {
+                rows.extend(stretch.filter(|&row| self.collection.eligible.contains(row)))
             })?;
             rows.chunks(2 * BATCH)
                 .try_for_each(|rows| self.compare(rows, corner, [(cell, &gates[..])], hypotheses))?;

@@ -9,6 +9,7 @@ with quipdb.open("pictures.db") as db:
 from ._clean import CleanedFile, CleanReport
 from ._database import Database
 from ._errors import (
+    ConflictError,
     DamagedError,
     Error,
     LockedError,
@@ -31,6 +32,7 @@ __all__ = [
     "Batch",
     "CleanReport",
     "CleanedFile",
+    "ConflictError",
     "DamagedError",
     "Database",
     "Duplicate",

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NoReturn, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
@@ -29,27 +30,49 @@ class _Thread(threading.local):
     """How many `batch` blocks this thread is in."""
 
 
+_transactions: ContextVar[tuple[_native.Editor, ...]] = ContextVar("quipdb", default=())
+"""Those that this thread or asyncio task has begun or inherited."""
+
+
 class Database(Readable):
-    """A database that is open for writing. There is one at a time, and threads can share it.
+    """A database that is open for writing. Threads can share it, and other processes can open it too.
 
     When a call returns, its changes are committed: they survive a kill or a power cut, and reads
-    see them. `batch` shares one commit between many calls.
+    see them. `batch` shares one commit between many calls, and `transaction` makes them one change.
     """
 
     def __init__(self, writer: _native.Writer, loader: Loader | None) -> None:
         super().__init__(writer.reader(), loader)
         self._writer = writer
+        self._direct = _native.Editor(writer, False)
         self._thread = _Thread()
+        self._open_transactions: set[_native.Editor] = set()
+
+    def _transaction(self) -> _native.Editor | None:
+        return next((own for own in _transactions.get() if own in self._open_transactions), None)
+
+    @property
+    def _editor(self) -> _native.Editor:
+        return self._transaction() or self._direct
 
     def _reader(self) -> _native.Reader:
-        return self._writer.reader()
+        return (self._transaction() or self._writer).reader()
 
-    def _changed(self) -> None:
-        if not self._thread.batches:
-            self._writer.commit()
+    def _by_key(self) -> _native.Reader | _native.Editor:
+        return self._transaction() or self._writer.reader()
+
+    def _committing(self, call: str) -> _native.Writer:
+        """The writer, for a call that commits as it goes."""
+        if self._transaction():
+            raise ValueError(f"{call} commits by itself, so it cannot be part of a transaction")
+        return self._writer
+
+    def _changed(self, alone: bool = True) -> None:
+        if not self._thread.batches and not self._transaction():
+            self._writer.commit(alone)
 
     def close(self) -> None:
-        """Does the maintenance that is due, which keeps searches fast, and unlocks the database."""
+        """Does the maintenance that is due, which keeps searches fast, and lets go of the database."""
         self._writer.close(settle=True)
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -76,7 +99,30 @@ class Database(Readable):
         finally:
             self._thread.batches -= 1
             if not self._writer.is_closed():
-                self._changed()
+                self._changed(alone=False)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commits the block's single changes together at its end, or on an exception none of them.
+
+        It belongs to this thread or asyncio task, and nothing else can commit it. Reads by key see its
+        own changes; searches and listings see the commit at which it began.
+
+        Raises `ConflictError`, with nothing changed, if a record that it read by key, changed, renamed
+        or removed has been changed by another commit meanwhile. Run the block again.
+        """
+        # A batch's changes come first, as they were made first.
+        self._committing("a transaction").commit(False)
+        transaction = _native.Editor(self._writer, True)
+        token = _transactions.set((*_transactions.get(), transaction))
+        self._open_transactions.add(transaction)
+        try:
+            yield
+            transaction.commit()
+        finally:
+            self._open_transactions.remove(transaction)
+            transaction.roll_back()
+            _transactions.reset(token)
 
     def add(
         self, paths: Paths, *, progress: Progress = False, threads: int = 0, **settings: Unpack[AddSettings]
@@ -90,7 +136,7 @@ class Database(Readable):
         Raises `FileNotFoundError`, before any change, if a path is missing.
         """
         with Observer(progress) as observer:
-            self._writer.add(path_list(paths), add_options(settings), threads, observer)
+            self._committing("add").add(path_list(paths), add_options(settings), threads, observer)
         return observer.tally
 
     def watch(
@@ -111,7 +157,7 @@ class Database(Readable):
             return self._writer.is_closed() or (stop is not None and stop.is_set())
 
         with Observer(False, on_commit, should_stop) as observer:
-            self._writer.watch(path_list(folders), add_options(settings), threads, observer)
+            self._committing("watch").watch(path_list(folders), add_options(settings), threads, observer)
         return observer.tally
 
     def insert(
@@ -133,18 +179,18 @@ class Database(Readable):
         size, built_in = (
             ((0, 0), {}) if picture is None else self._codec.describer.describe(self._picture(picture))
         )
-        self._writer.insert(key, size, built_in | given, value)
+        self._editor.insert(key, size, built_in | given, value)
         self._changed()
 
     def insert_unless_copy(self, key: Key, picture: Picture, *, value: bytes | None = None) -> Match | None:
         """Inserts a picture, unless it is a copy of one that is here. Then it returns that one.
 
-        Of several threads that bring one picture, one inserts it. Without a `loader`, earlier uploads
-        are known by their descriptors, and the match is `unverified`.
+        Of several threads or processes that bring one picture, one inserts it. Without a `loader`, earlier uploads
+        are known by their digests, or else by their descriptors, when the match is `unverified`.
 
         Raises `ValueError` if another picture has the key.
         """
-        copy = self._writer.insert_unless_copy(key, self._picture(picture), value)
+        copy = self._editor.insert_unless_copy(key, self._picture(picture), value)
         self._changed()
         return None if copy is None else Match._make(copy)
 
@@ -158,24 +204,24 @@ class Database(Readable):
         value or key, or if a new key would lack another feature of the schema.
         """
         name, listing = self._codec.name(feature), None if keys is None else listed(keys)
-        return Tally(**self._writer.import_rows(name, numbers(descriptors), listing))
+        return Tally(**self._committing("import_descriptors").import_rows(name, numbers(descriptors), listing))
 
     def merge(self, other: Readable | str | os.PathLike[str]) -> Tally:
         """Adds another database's records. Under a key that both have, the other's wins."""
         reader = other._reader() if isinstance(other, Readable) else _native.Reader(other)
-        return Tally(**self._writer.merge(reader))
+        return Tally(**self._committing("merge").merge(reader))
 
     def set_value(self, key: Key, value: bytes | None) -> None:
         """Changes or clears a record's value. Raises `KeyError` if there is none."""
-        self._changed_one(key, self._writer.set_value(key, value))
+        self._changed_one(key, self._editor.set_value(key, value))
 
     def rename(self, old: Key, new: Key) -> None:
         """Gives a record another key. Raises `KeyError` if there is none, `ValueError` if it is taken."""
-        self._changed_one(old, self._writer.rename(old, new))
+        self._changed_one(old, self._editor.rename(old, new))
 
     def __delitem__(self, key: Key) -> None:
         """Forgets a record. A file is never touched."""
-        self._changed_one(key, self._writer.remove(key))
+        self._changed_one(key, self._editor.remove(key))
 
     def _changed_one(self, key: Key, found: bool) -> None:
         if not found:
@@ -184,13 +230,13 @@ class Database(Readable):
 
     def remove_prefix(self, prefix: Key) -> int:
         """Forgets every record under a prefix or folder, and counts them."""
-        count = self._writer.remove_prefix(prefix)
+        count = self._editor.remove_prefix(prefix)
         self._changed()
         return count
 
     def rename_prefix(self, old: Key, new: Key) -> int:
         """Re-keys every record under a prefix, as when a drive is mounted elsewhere, and counts them."""
-        count = self._writer.rename_prefix(old, new)
+        count = self._editor.rename_prefix(old, new)
         self._changed()
         return count
 
@@ -211,11 +257,11 @@ class Database(Readable):
         Raises `ValueError`, before any change, if the plan is malformed or `to` is indexed.
         """
         with Observer(progress) as observer:
-            return report_of(*self._writer.clean(plan_json(plan), to, dry_run, threads, observer))
+            return report_of(*self._committing("clean").clean(plan_json(plan), to, dry_run, threads, observer))
 
     def undo_clean(self) -> CleanReport:
         """Puts back the files and records of the last `clean`. A file whose place is taken stays away."""
-        return report_of(*self._writer.undo_clean())
+        return report_of(*self._committing("undo_clean").undo_clean())
 
     def settle(self, *, threads: int = 0) -> None:
         """Does now, on every core, the maintenance that would follow in the background."""
@@ -223,4 +269,4 @@ class Database(Readable):
 
     def compact(self, *, threads: int = 0) -> None:
         """Drops removed rows, re-clusters and rebuilds the tree. It needs room for a second copy."""
-        self._writer.compact(threads)
+        self._committing("compact").compact(threads)

@@ -18,7 +18,11 @@ class NotADatabaseError(Error):
 
 
 class LockedError(Error):
-    """Another writer has the database. Try later, or open it with `readonly=True`."""
+    """The time-out ran out while other writers had the turn. Try again, or give `open` a longer one."""
+
+
+class ConflictError(Error):
+    """Another commit has changed what a transaction read, so it was rolled back. Run it again."""
 
 
 class NewerFormatError(Error):

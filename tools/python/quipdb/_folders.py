@@ -27,6 +27,7 @@ def open(
     features: Features | None = None,
     lines: int | None = None,
     loader: Loader | None = None,
+    timeout: float = 30.0,
 ) -> Database: ...
 @overload
 def open(path: Folder, *, readonly: bool, loader: Loader | None = None) -> Database | Snapshot: ...
@@ -39,6 +40,7 @@ def open(
     features: Features | None = None,
     lines: int | None = None,
     loader: Loader | None = None,
+    timeout: float = 30.0,
 ) -> Database | Snapshot:
     """Opens a database for writing, creating it if need be, or with `readonly` for reading.
 
@@ -48,8 +50,10 @@ def open(
     `loader` gives the bytes of the picture under a key that has no file, or `None`, so that pixels
     decide copies and crops there too. It is called from any thread.
 
-    Raises `LockedError` if another writer has it, and `FileNotFoundError` if it is missing and is
-    not to be created.
+    Any number of processes can write, and take turns by commit. A call that has waited `timeout`
+    seconds for its turn raises `LockedError`.
+
+    Raises `FileNotFoundError` if it is missing and is not to be created.
     """
     has_schema = any(part is not None for part in (levels, features, lines))
     if readonly:
@@ -58,7 +62,7 @@ def open(
         return open_snapshot(os.fspath(path), loader)
     specs = [] if features is None else [str(feature) for feature in listed(features)]
     describer = _native.Describer(3 if levels is None else levels, specs, lines) if has_schema else None
-    return Database(_native.Writer(path, create, describer, loader), loader)
+    return Database(_native.Writer(path, create, describer, loader, timeout), loader)
 
 
 def verify(path: Folder) -> list[Fault]:

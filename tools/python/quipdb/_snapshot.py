@@ -35,6 +35,9 @@ class Readable(ABC):
     @abstractmethod
     def _reader(self) -> _native.Reader: ...
 
+    def _by_key(self) -> _native.Reader | _native.Editor:
+        return self._reader()
+
     @property
     def path(self) -> Path:
         """The database's folder."""
@@ -55,7 +58,7 @@ class Readable(ABC):
         return len(self._reader())
 
     def __contains__(self, key: Key) -> bool:
-        return self._reader().record(key) is not None
+        return self._by_key().record(key) is not None
 
     def __getitem__(self, key: Key) -> Record:
         if (record := self.get(key)) is None:
@@ -67,7 +70,7 @@ class Readable(ABC):
 
     def get(self, key: Key) -> Record | None:
         """The record under a key, if there is one."""
-        found = self._reader().record(key)
+        found = self._by_key().record(key)
         return None if found is None else Record._make(found)
 
     def keys(self, prefix: Key | None = None) -> Iterator[str]:
@@ -92,7 +95,7 @@ class Readable(ABC):
 
     def descriptor(self, key: Key, feature: str | None = None) -> NDArray[Any]:
         """One feature of a stored image, shaped `(nodes, dims)`: bytes, or floats if it has a range."""
-        name, stored = self._codec.name(feature), self._reader().features(key)
+        name, stored = self._codec.name(feature), self._by_key().features(key)
         if stored is None:
             raise KeyError(key)
         return self._codec.decode(name, stored[name])

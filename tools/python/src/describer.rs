@@ -116,6 +116,16 @@ impl Describer {
         schema().map(Describer::of).map_err(raise)
     }
 
+    /// What `from_bytes` takes, in another process of this release.
+    fn to_bytes(&self) -> Vec<u8> {
+        frontend::schema_to_bytes(&self.schema)
+    }
+
+    #[staticmethod]
+    fn from_bytes(schema: &[u8]) -> PyResult<Describer> {
+        frontend::schema_from_bytes(schema).map(Describer::of).map_err(raise)
+    }
+
     /// The levels, the features, the fixed number of lines, and the default feature's name.
     fn schema(&self) -> (u8, Vec<FeatureRow>, Option<usize>, &str) {
         let row = |spec: &FeatureSpec| {

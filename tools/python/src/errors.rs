@@ -6,6 +6,7 @@ use quipdb::Error;
 
 pub mod exceptions {
     pyo3::import_exception!(quipdb._errors, Error);
+    pyo3::import_exception!(quipdb._errors, ConflictError);
     pyo3::import_exception!(quipdb._errors, DamagedError);
     pyo3::import_exception!(quipdb._errors, LockedError);
     pyo3::import_exception!(quipdb._errors, MustReopenError);
@@ -27,6 +28,7 @@ pub fn raise(error: Error) -> PyErr {
         Error::NoDatabase(_) => PyFileNotFoundError::new_err(message),
         Error::NotADatabase(_) => exceptions::NotADatabaseError::new_err(message),
         Error::Locked(_) => exceptions::LockedError::new_err(message),
+        Error::Conflict(_) => exceptions::ConflictError::new_err(message),
         Error::NewerFormat { .. } => exceptions::NewerFormatError::new_err(message),
         Error::Damaged { .. } => exceptions::DamagedError::new_err(message),
         Error::MustReopen(_) => exceptions::MustReopenError::new_err(message),

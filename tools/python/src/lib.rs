@@ -7,6 +7,7 @@ mod arrays;
 mod batch;
 mod convert;
 mod describer;
+mod editor;
 mod errors;
 mod job;
 mod loader;
@@ -23,6 +24,8 @@ mod _native {
     use super::batch::Found;
     #[pymodule_export]
     use super::describer::{Describer, Picture, is_picture};
+    #[pymodule_export]
+    use super::editor::Editor;
     #[pymodule_export]
     use super::query::Query;
     #[pymodule_export]

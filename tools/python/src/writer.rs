@@ -12,12 +12,12 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
 use quipdb::copies::{CleanOptions, CleanPlan};
 use quipdb::npy::Import;
-use quipdb::{Database, Entry, Error, Options, Reading, Result, frontend};
+use quipdb::{Database, Error, Options, Reading, Result, frontend};
 
 use crate::add_options::AddOptions;
 use crate::arrays::Array;
-use crate::convert::{self, Features, Name, to_python, typed};
-use crate::describer::{Describer, Picture};
+use crate::convert::{self, Name, to_python};
+use crate::describer::Describer;
 use crate::errors::{exceptions, raise};
 use crate::job::{brief, long};
 use crate::loader;
@@ -27,7 +27,7 @@ use crate::reader::Reader;
 pub struct Writer {
     /// `None` once closed. Each call holds a reference, so closing never pulls it from under one.
     database: RwLock<Option<Arc<Database>>>,
-    /// The process that opened it. A forked one shares its lock, but not its threads or its changes.
+    /// The process that opened it. A forked one has none of its threads, and must not commit its changes.
     process: u32,
 }
 
@@ -40,16 +40,16 @@ impl Writer {
         self.process != process::id()
     }
 
-    fn own(&self) -> PyResult<Arc<Database>> {
+    pub fn own(&self) -> PyResult<Arc<Database>> {
         if self.is_inherited() {
             return Err(exceptions::LockedError::new_err(
-                "only the process that opened a database can change it",
+                "only the process that opened a database can change it; open it again in this one",
             ));
         }
         self.open()
     }
 
-    /// Lets go of the database. In a forked process it is leaked, since a drop would unlock the parent's.
+    /// Lets go of the database. In a forked process it is leaked, since a drop would unlock the parent's files.
     fn take(&self) -> Option<Arc<Database>> {
         let database = self.database.write().take();
         if self.is_inherited() {
@@ -57,11 +57,6 @@ impl Writer {
             return None;
         }
         database
-    }
-
-    fn change<T: Send>(&self, py: Python, change: impl FnOnce(&Database) -> Result<T> + Send) -> PyResult<T> {
-        let database = self.own()?;
-        brief(py, move || change(&database))
     }
 
     fn ingest<T: Send>(
@@ -93,9 +88,11 @@ impl Writer {
         create: bool,
         describer: Option<&Describer>,
         loader: Option<Py<PyAny>>,
+        timeout: f64,
     ) -> PyResult<Writer> {
         let schema = describer.map(|describer| describer.schema.clone());
         let options = schema.into_iter().fold(Options::new().create(create), Options::schema);
+        let options = options.timeout(frontend::timeout(timeout).map_err(raise)?);
         let options = loader.map(loader::wrap).into_iter().fold(options, Options::loader);
         let database = brief(py, || options.open(path))?;
         Ok(Writer { database: RwLock::new(Some(Arc::new(database))), process: process::id() })
@@ -120,77 +117,13 @@ impl Writer {
     }
 
     fn reader(&self) -> PyResult<Reader> {
-        Ok(Reader(self.open()?.snapshot()))
+        Ok(Reader(frontend::latest(&*self.open()?).map_err(raise)?))
     }
 
-    fn commit(&self, py: Python) -> PyResult<()> {
-        self.change(py, Database::commit)
-    }
-
-    fn insert(
-        &self,
-        py: Python,
-        key: Name,
-        size: (u32, u32),
-        features: Features,
-        value: Option<PyBackedBytes>,
-    ) -> PyResult<()> {
-        let mut entry = Entry::new(key.0, convert::descriptor(features));
-        (entry.record.width, entry.record.height) = size;
-        entry.record.value = value.map(|value| value.to_vec());
-        self.change(py, |database| database.insert(entry))
-    }
-
-    fn insert_unless_copy<'py>(
-        &self,
-        py: Python<'py>,
-        key: Name,
-        picture: Picture,
-        value: Option<PyBackedBytes>,
-    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        let value = value.map(|value| value.to_vec());
-        let copy = self.change(py, |database| {
-            picture.with(|picture| database.insert_unless_copy(key.0, &picture, value))
-        })?;
-        Ok(convert::matches(py, copy.as_slice())?.pop())
-    }
-
-    // The next three try the key as it is first, since a snapshot lacks one that is not committed yet.
-
-    fn set_value(&self, py: Python, key: Name, value: Option<PyBackedBytes>) -> PyResult<bool> {
-        self.change(py, |database| {
-            let set = |key| database.set_value(key, value.as_deref().map(<[u8]>::to_vec));
-            Ok(set(key.0.clone())? || set(convert::resolve(&database.snapshot(), key.0)?)?)
-        })
-    }
-
-    fn remove(&self, py: Python, key: Name) -> PyResult<bool> {
-        self.change(py, |database| {
-            Ok(database.remove(&key.0)? || database.remove(convert::resolve(&database.snapshot(), key.0)?)?)
-        })
-    }
-
-    fn rename(&self, py: Python, old: Name, new: Name) -> PyResult<bool> {
-        self.change(py, |database| {
-            let rename = |old| database.rename(old, &new.0);
-            Ok(rename(old.0.clone())? || rename(convert::resolve(&database.snapshot(), old.0)?)?)
-        })
-    }
-
-    fn remove_prefix(&self, py: Python, prefix: Name) -> PyResult<usize> {
-        self.change(py, |database| {
-            // What a prefix means depends on the keys, so those that are pending must be seen.
-            database.commit()?;
-            database.remove_prefix(&frontend::resolve_prefix(&database.snapshot(), typed(&prefix))?)
-        })
-    }
-
-    fn rename_prefix(&self, py: Python, old: Name, new: Name) -> PyResult<usize> {
-        self.change(py, |database| {
-            database.commit()?;
-            let (old, new) = frontend::resolve_rename(&database.snapshot(), typed(&old), typed(&new))?;
-            database.rename_prefix(&old, &new)
-        })
+    /// With `alone`, a time-out discards the change, so that a call which raises has done nothing.
+    fn commit(&self, py: Python, alone: bool) -> PyResult<()> {
+        let database = self.own()?;
+        brief(py, move || if alone { frontend::commit_or_withdraw(&database) } else { database.commit() })
     }
 
     // The observer of the next four is told every count, as part of a commit.

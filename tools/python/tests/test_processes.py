@@ -44,19 +44,19 @@ def test_a_writer_cannot_be_pickled(db):
 
 
 @forks
-def test_a_forked_process_can_read_but_neither_write_nor_unlock(db):
+def test_a_forked_process_can_read_and_must_open_the_database_again_to_write(db):
     def child():
         assert len(db) == 12
         with pytest.raises(quipdb.LockedError):
             db.insert("a", GREY)
         db.close()
+        quipdb.open(db.path).insert("a", GREY)
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     process.join(60)
     assert process.exitcode == 0
-    with pytest.raises(quipdb.LockedError):
-        quipdb.open(db.path)
+    db.rename("a", "b")
 
 
 def test_a_search_releases_the_gil(db, photos):

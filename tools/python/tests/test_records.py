@@ -163,8 +163,8 @@ def test_closing_ends_a_watch_and_frees_the_lock(db, photos):
 
 
 def test_errors_are_fitting_exceptions(db, tmp_path, photos):
-    with pytest.raises(quipdb.LockedError):
-        quipdb.open(db.path)
+    with pytest.raises(ValueError, match="time-out"):
+        quipdb.open(db.path, timeout=-1)
     for settings in [{"readonly": True}, {"create": False}]:
         with pytest.raises(FileNotFoundError):
             quipdb.open(tmp_path / "missing", **settings)

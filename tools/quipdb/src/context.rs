@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use quipdb::{Database, Error, Options, Schema, Snapshot};
+use quipdb::{Database, Error, Options, Schema, Snapshot, frontend};
 
 use crate::output::Output;
 use crate::progress::Progress;
@@ -22,12 +23,19 @@ pub struct Context {
     /// Work on at most N threads, up to 1024 [default: one per core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Wait this long for other writers before giving up [default: 30]
+    #[arg(long, global = true, env = "QUIPDB_TIMEOUT", value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
     /// Show no progress bar
     #[arg(short, long, global = true)]
     pub quiet: bool,
     /// Show each step and its time on standard error; repeat for more
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     verbose: u8,
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(frontend::timeout(text.trim().parse().context("it is a number of seconds, such as 30 or 0.5")?)?)
 }
 
 impl Context {
@@ -54,16 +62,21 @@ impl Context {
         Ok(Snapshot::open(self.path()?)?)
     }
 
+    /// How every writer is opened.
+    pub fn options(&self) -> Options {
+        self.timeout.into_iter().fold(Options::new(), Options::timeout)
+    }
+
     /// Opens a database that exists, for one job. `close` does the upkeep after it, on every core.
     pub fn writer(&self) -> Result<Database> {
-        Ok(Options::new().create(false).background(false).open(self.path()?)?)
+        Ok(self.options().create(false).background(false).open(self.path()?)?)
     }
 
     /// As `writer`, but a missing database is created with this schema.
     pub fn writer_or_new(&self, schema: impl FnOnce() -> Result<Schema>) -> Result<Database> {
         match self.writer() {
             Err(error) if matches!(error.downcast_ref(), Some(Error::NoDatabase(_))) => {
-                Ok(Options::new().schema(schema()?).background(false).open(self.path()?)?)
+                Ok(self.options().schema(schema()?).background(false).open(self.path()?)?)
             }
             opened => opened,
         }

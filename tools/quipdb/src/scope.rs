@@ -3,23 +3,17 @@
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use quipdb::report::{Event, Problem};
-use quipdb::{AddOptions, Database, Error, Key, Prefix, Snapshot, frontend};
+use quipdb::{Key, Prefix, Snapshot, frontend};
 
 use crate::context::Context;
 use crate::folders::{FolderArgs, Reads, observed, say_problems};
 use crate::system::create_private_folder;
 use crate::{Status, messages};
-
-/// How long to wait for another writer to finish, or to index what is missing.
-const WRITER_WAIT: Duration = Duration::from_secs(5);
-const POLL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct ScopeArgs {
@@ -86,32 +80,7 @@ impl ScopeArgs {
             fs::read_dir(folder).with_context(|| format!("cannot index {folder:?}"))?;
         }
         let path = context.named().map_or_else(cache, |path| Ok(path.to_owned()))?;
-        let start = Instant::now();
-        loop {
-            let locked = match Database::open(&path) {
-                Err(locked @ Error::Locked(_)) => locked,
-                database => return self.index(context, database?, options),
-            };
-            let missing = match self.already_indexed(&path, &options)? {
-                Ok(indexed) => return Ok(indexed),
-                Err(missing) => missing,
-            };
-            if start.elapsed() >= WRITER_WAIT {
-                bail!(
-                    "{locked} and has not indexed {missing}; try again when it has finished, or give another --db"
-                );
-            }
-            thread::sleep(POLL);
-        }
-    }
-
-    fn index(
-        &self,
-        context: &Context,
-        database: Database,
-        options: AddOptions,
-    ) -> Result<(Snapshot, Status)> {
-        let (is_cache, path) = (context.named().is_none(), database.path().to_owned());
+        let database = context.options().open(&path)?;
         let (cache, failed_before) = (path.clone(), Arc::new(AtomicBool::new(false)));
         let noted = failed_before.clone();
         let observer = move |event| {
@@ -136,30 +105,6 @@ impl ScopeArgs {
             self.folders[0]
         );
         Ok((Snapshot::open(path)?, Status::flawed_if(tally.failed > 0)))
-    }
-
-    /// What another writer has committed, if that has every picture, and else one that it lacks.
-    fn already_indexed(&self, path: &Path, options: &AddOptions) -> Result<Result<(Snapshot, Status), Key>> {
-        let snapshot = match Snapshot::open(path) {
-            Err(Error::NoDatabase(_)) => return Ok(Err(self.folders[0].as_path().into())),
-            snapshot => snapshot?,
-        };
-        // Only the attempt that succeeds gets to say its problems.
-        let (sender, problems) = mpsc::channel();
-        let options = options.clone().observer(move |event| {
-            if let Event::Problem(problem) = event {
-                _ = sender.send(problem);
-            }
-        });
-        if let Some(missing) = frontend::first_unindexed(&snapshot, &self.folders, &options)? {
-            return Ok(Err(missing));
-        }
-        let mut status = Status::Done;
-        for problem in problems.try_iter() {
-            status = status.max(Status::flawed_if(matches!(problem, Problem::Unreadable { .. })));
-            say_problems(Event::Problem(problem));
-        }
-        Ok(Ok((snapshot, status)))
     }
 }
 

@@ -24,7 +24,7 @@ def _read(recipe: Recipe, paths: Sequence[bytes]) -> list[Outcome]:
 class Files:
     def __init__(self, db: Database, paths: Sequence[str], recipe: Recipe, observer: Observer) -> None:
         self._writer, self._paths, self._options, self._observer = (
-            db._writer,
+            db._committing("ingest"),
             paths,
             recipe.options(),
             observer,

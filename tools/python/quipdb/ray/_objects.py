@@ -65,6 +65,7 @@ class Objects:
     def __init__(
         self, db: Database, uri: str, filesystem: FileSystem | None, recipe: Recipe, observer: Observer
     ) -> None:
+        db._committing("ingest")
         self._db, self._recipe, self._observer = db, recipe, observer
         self._filesystem, self._root, self._prefix = _locate(uri, filesystem)
         self._top = self._filesystem.get_file_info(self._root)
@@ -97,7 +98,7 @@ class Objects:
             return
         with self._db.batch():
             for key in gone:
-                del self._db[key]
+                self._db._editor.remove(key)
         self._observer.tally.removed += len(gone)
 
     def store(self, outcomes: Sequence[Outcome]) -> None:
@@ -116,7 +117,7 @@ class Objects:
                     value = old.value
                 same = old and (old.width, old.height) == size and before.features(key) == features
                 if not (old and same and old.value == value):
-                    self._db._writer.insert(key, size, features, value)
+                    self._db._editor.insert(key, size, features, value)
                 if same:
                     tally.unchanged += 1
                 elif old:

@@ -38,8 +38,7 @@ class Recipe:
 
     def __init__(self, db: Database, settings: AddSettings) -> None:
         self.settings = settings
-        self._levels = db.schema.levels
-        self._features = [str(feature) for feature in db.schema.features.values()]
+        self._schema = db._codec.describer.to_bytes()
         self._version = _native.VERSION
 
     def options(self) -> _native.AddOptions:
@@ -48,7 +47,7 @@ class Recipe:
     def describer(self) -> _native.Describer:
         if self._version != _native.VERSION:
             raise RuntimeError(f"the driver has quipdb {self._version}, but a worker has {_native.VERSION}")
-        return _native.Describer(self._levels, self._features, None)
+        return _native.Describer.from_bytes(self._schema)
 
 
 def fail(observer: Observer, key: str, problem: str) -> None:

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use quipdb::frontend::read_path_list;
-use quipdb::{Database, Key, frontend};
+use quipdb::{Key, frontend};
 
 use crate::Status;
 use crate::context::Context;
@@ -71,7 +71,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     }
     let options = args.reading.options().prune(args.prune).force(args.force).retry(args.retry);
     frontend::check_add(&options, &paths)?;
-    let database = Database::open(path)?;
+    let database = context.options().open(path)?;
     let tally = observed(context, options, say_problems, |options| database.add(&paths, options))?;
     context.progress().busy("clustering", || database.close())?;
     context.output().tally(tally)?;

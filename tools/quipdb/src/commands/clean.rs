@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use indicatif::HumanBytes;
 use quipdb::copies::{CleanOptions, CleanOutcome, CleanPlan, CleanReport};
-use quipdb::{Database, Error, Options};
+use quipdb::{Database, Error};
 
 use crate::context::Context;
 use crate::signals::{self, Patience};
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Status> {
-    // Read before the database is locked, since a `dups` that feeds a pipe may still need it.
+    // Read first, since a `dups` that feeds a pipe may be the one to create the cache.
     let plan = args.plan.as_deref().map(read_plan).transpose()?;
     let (database, progress) = (open(context)?, context.progress());
     let patience = Patience::new()?;
@@ -69,7 +69,7 @@ fn open(context: &Context) -> Result<Database> {
     if context.named().is_some() {
         return context.writer();
     }
-    match Options::new().create(false).background(false).open(scope::cache()?) {
+    match context.options().create(false).background(false).open(scope::cache()?) {
         Err(Error::NoDatabase(_)) => {
             bail!("no database is named and there is no cache: give the --db DIR that the plan was made from")
         }

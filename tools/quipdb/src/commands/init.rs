@@ -1,7 +1,7 @@
 //! `quipdb init`.
 
 use anyhow::Result;
-use quipdb::{FeatureSpec, Options, Schema};
+use quipdb::{FeatureSpec, Schema};
 
 use crate::Status;
 use crate::context::Context;
@@ -23,7 +23,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let schema =
         args.lines.into_iter().try_fold(Schema::new(args.levels, args.features)?, Schema::with_lines)?;
-    let database = Options::new().schema(schema.clone()).open(context.path()?)?;
+    let database = context.options().schema(schema.clone()).open(context.path()?)?;
     let stats = database.snapshot().stats()?;
     database.close()?;
     context.output().only(&stats, schema)?;

@@ -62,6 +62,7 @@ fn table(stats: &Stats) -> String {
         format!("levels     {}", stats.levels),
         format!("features   {}", stats.features.join("  ")),
         format!("segments   {}", stats.segments),
+        format!("runs       {}", stats.runs),
         format!("removed    {}", stats.removed),
         format!("unindexed  {}", stats.unindexed),
         format!("failed     {}", stats.failed),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
+use quipdb::frontend;
 use quipdb::report::Event;
-use quipdb::{Database, frontend};
 
 use crate::Status;
 use crate::context::Context;
@@ -42,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
         event => say_problems(event),
     };
     // Upkeep has run in the background all along, so stopping does not wait for any.
-    let database = Database::open(context.path()?)?;
+    let database = context.options().open(context.path()?)?;
     observed(context, options, observer, |options| {
         let stop = move || signals::stop_requested() || seen.get().is_some();
         database.watch(&args.folders, &options.clone().until(stop))

@@ -39,7 +39,7 @@ pub fn start(
     thread::spawn(move || {
         // Before opening, so that the threads that decode and cluster inherit it.
         give_way();
-        let database = match Database::open(path) {
+        let database = match context.options().open(path) {
             Ok(database) => database,
             Err(cause) => return drop(open.send(Err(cause))),
         };
@@ -50,7 +50,7 @@ pub fn start(
             say_problems(event)
         };
         let outcome = observed(&context, options, observer, |options| {
-            keep_watching(database, &folders, options, &activity)
+            keep_watching((database, context.options()), &folders, options, &activity)
         });
         _ = end.send(outcome);
     });
@@ -59,7 +59,7 @@ pub fn start(
 
 /// Searching needs no writer, so it goes on through a fault that may pass, such as a full disk.
 fn keep_watching(
-    database: Database,
+    (database, reopening): (Database, Options),
     folders: &[PathBuf],
     options: &AddOptions,
     activity: &Activity,
@@ -90,7 +90,7 @@ fn keep_watching(
             thread::sleep(POLL);
         }
         rest = LONGEST_REST.min(2 * rest);
-        opened = Options::new().create(false).open(&path);
+        opened = reopening.clone().create(false).open(&path);
     }
 }
 

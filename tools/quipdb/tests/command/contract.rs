@@ -18,7 +18,7 @@ fn json_has_exactly_the_documented_fields() {
     s.write("p/bad.png", "junk");
     let tally = json!({"added": 0, "updated": 0, "moved": 0, "unchanged": 2, "removed": 0, "failed": 1});
     assert_eq!(s.run("add p --json").json(1), [tally]);
-    let stats = "bytes checkpoint_bytes failed features images levels nodes removed segments sled_bytes store_bytes unindexed";
+    let stats = "bytes checkpoint_bytes failed features images levels nodes removed runs segments sled_bytes store_bytes unindexed";
     let reference = include_str!("../../../../docs/command.md");
     for (args, expected) in [
         ("search p/0.png", "box distance height key query transform width"),

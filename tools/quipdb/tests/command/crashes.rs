@@ -80,6 +80,61 @@ fn a_killed_compact_changes_no_record() {
 }
 
 #[test]
+fn killed_writers_block_nobody_and_take_nothing_from_the_others() {
+    let s = Sandbox::new();
+    s.array("start.npy", 6000, 9);
+    s.json("--db start import start.npy");
+    for writer in 0..4 {
+        s.array(&format!("{writer}.npy"), 1100, writer);
+        s.write(
+            format!("{writer}.txt"),
+            (0..1100).map(|row| format!("w{writer}/{row}\n")).collect::<String>(),
+        );
+    }
+    let import = |writer: u64| format!("import {writer}.npy --keys {writer}.txt");
+    s.copy_folder("start", "db");
+    let (usual, mut kills) = (time(&s, &import(0)), 0);
+    (1..4).for_each(|writer| drop(s.json(&import(writer))));
+    let whole = contents(&s, "db");
+    for seed in seeds(6) {
+        s.copy_folder("start", "db");
+        let [mut first, mut second, mut third, mut fourth] =
+            [0, 1, 2, 3].map(|writer| s.spawn(&import(writer)));
+        for (victim, seed) in [(&mut first, seed), (&mut third, !seed)] {
+            sleep(usual.mul_f64(fastrand::Rng::with_seed(seed).f64()));
+            kills += usize::from(victim.kill());
+        }
+        assert!(second.wait().success() && fourth.wait().success());
+        let keys = contents(&s, "db").0;
+        let counts = [0, 1, 2, 3].map(|writer| keys.matches(&format!("w{writer}/")).count());
+        assert!(matches!(counts, [0 | 1100, 1100, 0 | 1100, 1100]), "{counts:?}");
+        [0, 2].iter().for_each(|&writer| drop(s.json(&format!("{} --timeout 0", import(writer)))));
+        assert!(contents(&s, "db") == whole);
+    }
+    assert!(kills > 0);
+}
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/durability/golden/format-1-deep");
+
+#[test]
+fn a_killed_migration_changes_no_record() {
+    let s = Sandbox::new();
+    s.copy_folder(FORMAT_1, "db");
+    let (before, mut kills) = (contents(&s, "db"), 0);
+    // The first is over soon after the migration, and the second goes on to rewrite every file.
+    for (seed, args) in seeds(16).zip(["remove no-such-key", "compact"].into_iter().cycle()) {
+        s.copy_folder(FORMAT_1, "db");
+        let usual = time(&s, args);
+        s.copy_folder(FORMAT_1, "db");
+        kills += usize::from(kill_during(&s, args, usual, seed));
+        assert!(contents(&s, "db") == before);
+        s.json(args);
+        assert!(contents(&s, "db") == before);
+    }
+    assert!(kills > 0);
+}
+
+#[test]
 fn a_killed_watch_keeps_every_commit_that_it_reported() {
     let s = Sandbox::new();
     let mut written = 900;
@@ -189,4 +244,17 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
         }
     }
     assert_eq!(statuses.len(), 2);
+
+    s.copy_folder(FORMAT_1, "old");
+    let before = contents(&s, "old");
+    for (spare_pages, status) in [(0, 2), (1, 0)] {
+        let fill = format!(
+            "(cat /dev/zero >small/full 2>/dev/null; truncate -s -{} small/full)",
+            4096 * spare_pages
+        );
+        let migrate =
+            r#""$0" --db small/db remove no-such-key; status=$?; rm -rf db; cp -R small/db db; exit $status"#;
+        let ran = on_tmpfs(4096, &format!("cp -R old small/db && {fill} && {migrate}"));
+        assert!(ran.status == Some(status) && contents(&s, "db") == before, "{ran:?}");
+    }
 }

@@ -109,7 +109,7 @@ fn in_needs_no_set_up_and_keeps_its_cache_private() {
 
 #[test]
 #[cfg_attr(windows, ignore = "it needs a POSIX shell")]
-fn watch_reports_each_commit_keeps_other_writers_out_and_stops_cleanly() {
+fn watch_reports_each_commit_lets_other_writers_in_and_stops_cleanly() {
     for signal in ["INT", "TERM"] {
         let s = Sandbox::indexed(1);
         let mut watch = s.spawn("watch p");
@@ -120,15 +120,35 @@ fn watch_reports_each_commit_keeps_other_writers_out_and_stops_cleanly() {
         assert_eq!(watch.next_result(), one_added);
         assert_eq!(s.keys("search p/1.png -k 1"), ["p/1.png"]);
 
-        ["add p", "compact", "remove p/0.png"]
-            .iter()
-            .for_each(|args| s.assert_refused(args, "another process"));
-        assert_eq!(s.json("search p/0.png --in p").len(), 2);
+        assert_eq!(s.one("add p")["unchanged"], 2);
+        s.json("compact");
+        s.save("q/0.png", &picture(0));
+        assert_eq!(s.keys("search p/0.png --in q"), ["q/0.png"]);
+        assert_eq!(s.one("remove q/0.png")["removed"], 1);
+        s.save("p/2.png", &picture(2));
+        assert_eq!(watch.next_result(), one_added);
+        assert_eq!(s.keys("list"), ["p/0.png", "p/1.png", "p/2.png"]);
 
         watch.signal(signal);
         assert_eq!(watch.wait().code(), Some(0));
-        assert_eq!(s.one("add p")["unchanged"], 2);
+        assert_eq!(s.one("add p")["unchanged"], 3);
     }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "`watch` is not reliable under Wine")]
+fn clean_and_its_undo_work_beside_watch() {
+    let s = Sandbox::indexed(2);
+    fs::copy(s.path("p/0.png"), s.path("p/0 copy.png")).unwrap();
+    let watch = s.spawn("watch p");
+    assert_eq!(watch.next_result()["added"], 1);
+    s.write("plan", s.run("dups --json").out);
+    s.json("clean plan --to away");
+    assert_eq!(s.keys("list"), ["p/0.png", "p/1.png"]);
+    s.json("clean --undo");
+    s.save("p/2.png", &picture(2));
+    crate::sandbox::until("the next picture", || s.keys("list").contains(&"p/2.png".to_owned()));
+    assert_eq!(s.keys("list"), ["p/0 copy.png", "p/0.png", "p/1.png", "p/2.png"]);
 }
 
 #[test]
@@ -155,9 +175,11 @@ fn watch_scans_again_when_the_system_drops_events() {
 fn in_fails_rather_than_answer_for_pictures_that_it_could_not_index() {
     let s = Sandbox::indexed(2);
     s.save("p/new.png", &picture(0));
-    let writer = quipdb::Database::open(s.path("db")).unwrap();
-    s.assert_refused("dups --in p", "has not indexed");
-    drop(writer);
+    let turn = fs::File::options().write(true).open(s.path("db/LOCK")).unwrap();
+    turn.lock().unwrap();
+    s.assert_refused("dups --in p --timeout 0.1", "the time-out ran out");
+    turn.unlock().unwrap();
+    s.assert_refused("dups --in p --timeout=-1", "0 or more seconds");
     s.write("bad/a.jpg", "junk");
     (0..2).for_each(|_| s.assert_refused("dups --in bad", "could be read"));
 }

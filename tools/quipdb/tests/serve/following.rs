@@ -75,7 +75,6 @@ fn a_server_that_cannot_start_says_why_and_prints_no_address() {
     fails(&["--port", "0", "--watch", "pictures/city.jpg"], "is not a folder");
     assert!(!home.path("db").exists());
     let server = home.serve(&["--watch", "pictures"]);
-    fails(&["--port", "0", "--watch", "pictures"], "another process is writing");
     fails(&["--port", server.host.rsplit(':').next().unwrap()], "cannot listen on 127.0.0.1");
 }
 

@@ -1,0 +1,77 @@
+//! The segment that one commit makes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use roaring::RoaringBitmap;
+
+use super::segment::Meta;
+use super::segment_writer::SegmentWriter;
+use super::{Disk, Manifest, Row, View, encoding};
+use crate::error::{Result, require};
+use crate::model::{Entry, Failure, Key};
+
+/// What a commit changes. `None` removes the key.
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    pub entries: BTreeMap<Key, Option<Put>>,
+    pub failures: BTreeMap<Key, Option<Failure>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Put {
+    pub entry: Arc<Entry>,
+    /// The key that it had in the last commit, if that was another.
+    pub former: Option<Key>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.failures.is_empty()
+    }
+}
+
+/// Writes the segment of the commit after `view`, and returns that commit's manifest.
+/// An entry whose descriptor is stored already keeps its row.
+pub(crate) fn write_changes(disk: &Disk, view: &View, changes: &Changes) -> Result<Manifest> {
+    let keys = changes.entries.keys().map(Key::as_bytes).collect_vec();
+    let old_rows = view.find_all(&keys)?;
+    let mut removals: RoaringBitmap = old_rows.iter().flatten().collect();
+    let (mut added, mut amended, mut records) = (Vec::new(), Vec::new(), Vec::with_capacity(keys.len()));
+    for (position, put) in changes.entries.values().enumerate() {
+        let Some(Put { entry, former }) = put else { continue };
+        let source = former.as_ref().map_or(Some(position), |key| keys.binary_search(&key.as_bytes()).ok());
+        // A damaged row is replaced like any other that differs.
+        let is_same = |&row: &Row| view.descriptor(row).is_ok_and(|stored| stored == entry.descriptor);
+        let row = match source.and_then(|source| old_rows[source]).filter(is_same) {
+            Some(row) if removals.remove(row) => *amended.push_mut(row),
+            _ => {
+                let row = view.rows() as usize + added.len();
+                require!(row < View::MAX_ROWS, "a database holds at most {} rows", View::MAX_ROWS);
+                added.push(&entry.descriptor);
+                row as Row
+            }
+        };
+        records.push((row, &entry.record));
+    }
+
+    let mut manifest = view.manifest.clone();
+    let meta = Meta::of_commit(&mut manifest, added.len() as u32);
+    let mut writer = SegmentWriter::create(disk, manifest.take_number(), meta, view.rows(), amended)?;
+    writer.columns(|column| {
+        let (spec, added) = (&view.schema().features()[column.feature], &added);
+        move |row: u32, out: &mut [u8]| {
+            column.fill(spec, added[row as usize].bytes(spec)?, out);
+            Ok(())
+        }
+    })?;
+    for (row, record) in records {
+        writer.record(row, record.key.as_bytes(), |out| {
+            encoding::encode_fields(out, record);
+            Ok(())
+        })?;
+    }
+    manifest.segments.push(writer.finish(removals, &changes.failures)?);
+    Ok(manifest)
+}
