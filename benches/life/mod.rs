@@ -25,7 +25,7 @@ impl Searches {
         Searches([nearest, within])
     }
 
-    /// For each kind, the median over the queries of the time on `latest` over that on `compacted`. The two
+    /// For each kind, the median over the bursts of the time on `latest` over that on `compacted`. The two
     /// take turns in short bursts, so that other load falls on both alike, for as long as `goes_on` says.
     pub fn slowdown(
         &self,
@@ -39,14 +39,11 @@ impl Searches {
             for (queries, ratios) in self.0.iter().zip(&mut ratios) {
                 let queries = &queries[burst * BURST % queries.len()..][..BURST];
                 let time = |snapshot: &Snapshot| {
-                    queries
-                        .iter()
-                        .map(|query| milliseconds(|| Ok(snapshot.search(query)?)))
-                        .collect::<Result<Vec<_>>>()
+                    milliseconds(|| {
+                        Ok(queries.iter().try_for_each(|query| snapshot.search(query).map(drop))?)
+                    })
                 };
-                ratios.extend(
-                    time(&snapshot)?.into_iter().zip(time(compacted)?).map(|(own, other)| own / other),
-                );
+                ratios.push(time(&snapshot)? / time(compacted)?);
             }
         }
         Ok(ratios.map(|ratios| median(&ratios)))

@@ -6,7 +6,7 @@ use super::Snapshot;
 use crate::store::{Manifest, Row, SegmentEntry, View};
 
 /// What follows a run is merged into it at this share of its size: the first run, and a later one.
-const GROWTH_SHARES: (f64, f64) = (0.28, 0.6);
+const GROWTH_SHARES: (f64, f64) = (0.28, 0.5);
 /// Past this many rows, the tail that is left without lines grows with their square root, as a narrow
 /// search's time does.
 const TAIL_GROWS_FROM: f64 = 16_384.0;

@@ -1,8 +1,8 @@
 //! A turn: the right, among all threads and processes, to replace the manifest.
 
 use std::sync::{Arc, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use parking_lot::FairMutexGuard;
 
@@ -108,7 +108,10 @@ impl Turn<'_> {
         self.take(start)?;
         self.drop_claim();
         let latest = self.shared.current.read().clone();
-        let changes = self.shared.pending.lock().take(latest);
+        let mut pending = self.shared.pending.lock();
+        // Its files are unmapped after the turn, when nobody is waiting for that.
+        let (_earlier, changes) = (pending.draft.base.clone(), pending.take(latest));
+        drop(pending);
         self.write(&changes, false)
     }
 
@@ -183,10 +186,12 @@ impl Turn<'_> {
         *shared.current.write() = (new.clone(), epoch);
         drop(installing);
         let mut pending = shared.pending.lock();
-        (pending.draft.base, pending.draft.committing) = (new.clone(), Arc::default());
+        let replaced =
+            (mem::replace(&mut pending.draft.base, new.clone()), mem::take(&mut pending.draft.committing));
         drop(pending);
         // The next writer need not wait for this sync: it deletes nothing before one of its own.
         self.release();
+        drop(replaced);
         disk.confirm()?;
         self.publisher.confirmed = epoch;
         let earlier = unmerged.unwrap_or(&old.view.manifest).numbers();

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use super::{Folder, system};
 use crate::error::{Error, Result};
 
+/// Only whoever is next looks this often, since more would take the processor from the one at work.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
-const LONGEST_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 
 /// What one writer at a time may do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +64,7 @@ impl Duty {
         proceed: &dyn Fn() -> Result<()>,
     ) -> Result<Option<Held>> {
         let start = Instant::now();
-        let wait = |held: &mut Held, file: File, path: &Path| loop {
+        let wait = |held: &mut Held, file: File, path: &Path, shortest_nap: Duration| loop {
             if try_lock(&file, path)? {
                 held.0.push(file);
                 return Ok(true);
@@ -72,17 +73,18 @@ impl Duty {
                 return Ok(false);
             }
             proceed()?;
-            std::thread::sleep((start.elapsed() / 32).clamp(SHORTEST_NAP, LONGEST_NAP));
+            std::thread::sleep((start.elapsed() / 32).clamp(shortest_nap, LONGEST_NAP));
         };
         let (mut next, mut held, queue, path) =
             (Held::default(), Held::default(), self.queue(folder), self.path(folder));
-        let mut is_ours = wait(&mut next, open(&queue)?, &queue)? && wait(&mut held, open(&path)?, &path)?;
+        let mut is_ours = wait(&mut next, open(&queue)?, &queue, LONGEST_NAP)?
+            && wait(&mut held, open(&path)?, &path, SHORTEST_NAP)?;
         // This keeps writers apart even if someone deletes `LOCK`, where folders can be locked.
         if is_ours
             && self == Duty::Commit
             && let Ok(segments) = File::open(folder.segments())
         {
-            is_ours = wait(&mut held, segments, &path).or_else(|error| match error {
+            is_ours = wait(&mut held, segments, &path, SHORTEST_NAP).or_else(|error| match error {
                 Error::Io { .. } => Ok(true),
                 other => Err(other),
             })?;

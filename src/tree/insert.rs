@@ -131,6 +131,12 @@ impl<'a> Inserter<'a> {
             line.postings = postings::encode(&rows);
             return Ok(vec![line]);
         }
+        // Rows that are stored side by side stay together, since scattered ones cost a search far more.
+        if self.space.keyspace.orders_rows {
+            let pieces =
+                arrivals.chunks(OVERFULL_ROWS).map(|rows| Line::enclose(&self.space, &self.minkowski, rows));
+            return [Ok(line)].into_iter().chain(pieces).collect();
+        }
         let lengths = Clusterer::new(self.space.clustered(), &self.minkowski, false, self.job.proceed)
             .run(&mut rows, None)?;
         enclose_all(&self.space, &self.minkowski, &mut rows, &lengths)
