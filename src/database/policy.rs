@@ -67,8 +67,9 @@ fn thinned(view: &View, least_rows: u32) -> Option<usize> {
         return None;
     }
     let runs = &view.manifest.runs;
-    let first = runs.iter().position(|run| is_thin(view.removed.count_in(run.rows.clone()), run.rows.len()));
-    Some(first.unwrap_or(runs.len() - usize::from(straddles(view))))
+    let stretches = runs.iter().map(|run| run.rows.clone()).chain((!straddles(view)).then(|| view.tail()));
+    let mut shares = stretches.map(|rows| (view.removed.count_in(rows.clone()), rows.len()));
+    Some(shares.position(|(removed, rows)| removed > 0 && is_thin(removed, rows)).unwrap_or(0))
 }
 
 /// Whether the last run ends inside a segment, as format 1 allowed. A new run cannot start there.

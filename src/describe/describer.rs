@@ -11,7 +11,7 @@ use crate::error::{Result, require};
 use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Rect, Schema};
 
 const MAX_QUADRANT_SIDE: u32 = 256;
-/// What three levels need. Shallower features start from it too, so that one decoding serves them all.
+/// What three levels need. Shallower built-in features start from it too, so that one decoding serves them all.
 const LEAST_SIDE: u32 = 4 * QUADRANT_SIDE;
 
 /// Computes descriptors for a schema. It needs no database, and any number of threads may share it.
@@ -96,11 +96,9 @@ impl Describer {
     /// another side would shift its bytes.
     fn side(&self, spec: &FeatureSpec, feature: &dyn Feature) -> u32 {
         let needed = |spec: &FeatureSpec, feature: &dyn Feature| feature.side() << spec.levels().end();
+        let least = if Builtin::named(spec.name()).is_some() { LEAST_SIDE } else { 0 };
         let sharing = self.computed().filter(|(other, _)| spec.shares_canvas() && other.shares_canvas());
-        sharing
-            .map(|(spec, feature)| needed(spec, feature))
-            .max()
-            .unwrap_or(needed(spec, feature).max(LEAST_SIDE))
+        sharing.map(|(spec, feature)| needed(spec, feature)).max().unwrap_or(needed(spec, feature).max(least))
     }
 
     /// A canvas of each side that is needed, and at least one.

@@ -179,8 +179,8 @@ impl Database {
             let (journal, numbered) = self.number_rows(import, spec)?;
             tally.unchanged = journal.resumed.saturating_sub(tally.added);
             match self.add_rows(import, spec, (Some(&journal), numbered), &mut tally, &stop) {
-                // Another writer has used one of the numbers, so the rows that are left get others.
-                Err(Error::KeyTaken(_)) => {}
+                // Another writer or thread has used one of the numbers, so the rows that are left get others.
+                Err(Error::KeyTaken(_)) => self.commit()?,
                 outcome => return outcome.map(|()| self.finish_journal(journal)).map(|()| tally),
             }
         }

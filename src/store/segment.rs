@@ -357,6 +357,11 @@ impl Segment {
         Ok(())
     }
 
+    /// Whether it may remove or amend any row.
+    pub(super) fn changes_rows(&self) -> bool {
+        self.amended.is_some() || self.meta.sections.contains(&Tag::Removals)
+    }
+
     /// The rows, counted across the database, that its commits removed.
     pub(super) fn removals(&self) -> Result<RoaringBitmap> {
         self.bitmap(Tag::Removals)

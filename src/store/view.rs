@@ -58,10 +58,14 @@ impl View {
     /// Maps a manifest's segments, sharing with `previous` those that it has mapped already.
     pub fn open(folder: &Folder, manifest: Manifest, previous: Option<(&View, Lineage)>) -> Result<View> {
         let known = previous.map_or(&[][..], |(view, _)| &view.parts);
-        // Within a numbering the sets only grow, so the old ones are a good start.
+        // Within a numbering the sets only grow, so the old ones are a good start if their sources still count.
         let carried = previous.filter(|(view, lineage)| {
+            let stays = |part: &Part| {
+                !part.segment.changes_rows()
+                    || manifest.segments.iter().any(|entry| entry.file == part.segment.entry().file)
+            };
             view.manifest.numbering == manifest.numbering
-                && (*lineage == Lineage::Same || manifest.segments.starts_with(&view.manifest.segments))
+                && (*lineage == Lineage::Same || view.parts.iter().all(stays))
         });
         let (removed, amended) =
             carried.map(|(view, _)| (view.removed.clone(), view.amended.clone())).unwrap_or_default();

@@ -185,8 +185,8 @@ class Database(Readable):
     def insert_unless_copy(self, key: Key, picture: Picture, *, value: bytes | None = None) -> Match | None:
         """Inserts a picture, unless it is a copy of one that is here. Then it returns that one.
 
-        Of several threads or processes that bring one picture, one inserts it. Without a `loader`, earlier uploads
-        are known by their digests, or else by their descriptors, when the match is `unverified`.
+        Of several threads or processes that bring one picture, one inserts it. Without a `loader`, an
+        earlier upload with other bytes is known by its descriptor, and the match is `unverified`.
 
         Raises `ValueError` if another picture has the key.
         """
@@ -204,7 +204,9 @@ class Database(Readable):
         value or key, or if a new key would lack another feature of the schema.
         """
         name, listing = self._codec.name(feature), None if keys is None else listed(keys)
-        return Tally(**self._committing("import_descriptors").import_rows(name, numbers(descriptors), listing))
+        return Tally(
+            **self._committing("import_descriptors").import_rows(name, numbers(descriptors), listing)
+        )
 
     def merge(self, other: Readable | str | os.PathLike[str]) -> Tally:
         """Adds another database's records. Under a key that both have, the other's wins."""
@@ -257,7 +259,9 @@ class Database(Readable):
         Raises `ValueError`, before any change, if the plan is malformed or `to` is indexed.
         """
         with Observer(progress) as observer:
-            return report_of(*self._committing("clean").clean(plan_json(plan), to, dry_run, threads, observer))
+            return report_of(
+                *self._committing("clean").clean(plan_json(plan), to, dry_run, threads, observer)
+            )
 
     def undo_clean(self) -> CleanReport:
         """Puts back the files and records of the last `clean`. A file whose place is taken stays away."""

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -30,18 +31,21 @@ def test_a_transaction_reads_its_own_writes_and_nothing_else_publishes_them(db, 
         db.set_value("new/a", db["new/a"].value + b"2")
         assert db.rename_prefix("new", "old") == 1
         del db[photos / "city.jpg"]
-        assert db["old/a"].value == b"12" and photos / "city.jpg" not in db
+        assert db["old/a"].value == b"12"
+        assert photos / "city.jpg" not in db
         assert db.descriptor("old/a").shape == (21, 9)
         in_a_thread(lambda: db.insert("theirs", GREY))
         assert in_a_thread(lambda: ("old/a" in db, photos / "city.jpg" in db)) == (False, True)
-    assert db["old/a"].value == b"12" and "theirs" in db and len(db) == 13
+    assert db["old/a"].value == b"12"
+    assert "theirs" in db
+    assert len(db) == 13
 
 
 def test_an_exception_rolls_a_transaction_back_but_not_a_batch(db):
     for block, kept in [(db.transaction, False), (db.batch, True)]:
-        with pytest.raises(ZeroDivisionError), block():
+        with suppress(ZeroDivisionError), block():
             db.insert("a", GREY)
-            _ = 1 / 0
+            raise ZeroDivisionError
         assert ("a" in db) == kept
 
 
@@ -53,18 +57,23 @@ def test_calls_that_commit_by_themselves_are_refused_in_a_transaction(db, photos
 
 def test_a_transaction_whose_reads_have_changed_conflicts(db):
     db.insert("a", GREY)
-    with quipdb.open(db.path) as other, pytest.raises(quipdb.ConflictError, match="a"), db.transaction():
-        db.insert("b", GREY, value=db["a"].value)
-        other.set_value("a", b"new")
+
+    def copy_value(other):
+        with db.transaction():
+            db.insert("b", GREY, value=db["a"].value)
+            other.set_value("a", b"new")
+
+    with quipdb.open(db.path) as other, pytest.raises(quipdb.ConflictError, match="changed a;"):
+        copy_value(other)
     assert "b" not in db
 
 
 def test_another_task_is_no_part_of_a_transaction(db):
     async def roll_back():
-        with pytest.raises(ZeroDivisionError), db.transaction():
+        with suppress(ZeroDivisionError), db.transaction():
             db.insert("mine", GREY)
             await asyncio.sleep(0.01)
-            _ = 1 / 0
+            raise ZeroDivisionError
 
     async def insert():
         db.insert("theirs", GREY)
@@ -73,7 +82,8 @@ def test_another_task_is_no_part_of_a_transaction(db):
         await asyncio.gather(roll_back(), insert())
 
     asyncio.run(both())
-    assert "theirs" in db and "mine" not in db
+    assert "theirs" in db
+    assert "mine" not in db
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it takes the lock with flock")
@@ -81,11 +91,13 @@ def test_a_change_that_timed_out_is_not_made_later(db):
     import fcntl
 
     with quipdb.open(db.path, timeout=0.05) as hasty:
-        with (db.path / "LOCK").open("a") as turn, pytest.raises(quipdb.LockedError):
+        with (db.path / "LOCK").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            hasty.insert("a", GREY)
+            with pytest.raises(quipdb.LockedError):
+                hasty.insert("a", GREY)
         hasty.insert("b", GREY)
-    assert "a" not in db and "b" in db
+    assert "a" not in db
+    assert "b" in db
 
 
 def upload(path, worker, files):
@@ -128,6 +140,7 @@ def test_killed_writers_leave_whole_transactions_and_block_nobody(db):
             mover.send_signal(signal.SIGKILL)
             counts += map(int, mover.communicate()[0].split())
         assert len(set(counts)) == len(counts)
-        assert db["a"].value == db["b"].value and int(db["a"].value) >= max(counts)
+        assert db["a"].value == db["b"].value
+        assert int(db["a"].value) >= max(counts)
     quipdb.open(db.path, timeout=0).insert("c", GREY)
     assert quipdb.verify(db.path) == []

@@ -121,8 +121,8 @@ fn a_killed_migration_changes_no_record() {
     let s = Sandbox::new();
     s.copy_folder(FORMAT_1, "db");
     let (before, mut kills) = (contents(&s, "db"), 0);
-    // The first is over soon after the migration, and the second goes on to rewrite every file.
-    for (seed, args) in seeds(16).zip(["remove no-such-key", "compact"].into_iter().cycle()) {
+    // The first changes no record, and the second goes on to rewrite every file.
+    for (seed, args) in seeds(16).zip(["merge db", "compact"].into_iter().cycle()) {
         s.copy_folder(FORMAT_1, "db");
         let usual = time(&s, args);
         s.copy_folder(FORMAT_1, "db");

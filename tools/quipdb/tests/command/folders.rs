@@ -143,9 +143,9 @@ fn clean_and_its_undo_work_beside_watch() {
     let watch = s.spawn("watch p");
     assert_eq!(watch.next_result()["added"], 1);
     s.write("plan", s.run("dups --json").out);
-    s.json("clean plan --to away");
+    assert_eq!(s.run("clean plan --to away").status, Some(0));
     assert_eq!(s.keys("list"), ["p/0.png", "p/1.png"]);
-    s.json("clean --undo");
+    assert_eq!(s.run("clean --undo").status, Some(0));
     s.save("p/2.png", &picture(2));
     crate::sandbox::until("the next picture", || s.keys("list").contains(&"p/2.png".to_owned()));
     assert_eq!(s.keys("list"), ["p/0 copy.png", "p/0.png", "p/1.png", "p/2.png"]);
