@@ -52,7 +52,7 @@ pub enum Error {
     NotADatabase(PathBuf),
     /// The time-out ran out while other writers had the turn. Try again, or allow more time.
     #[error(
-        "another process is writing to {0:?}, and the time-out ran out; wait longer or stop it, since a lock never outlives its process"
+        "another process is writing to {0:?}, and the time-out ran out; set a longer timeout, or stop that process, which may be suspended or of release 0.1"
     )]
     Locked(PathBuf),
     /// What a transaction read under this key has changed since, so it was rolled back. Run it again.

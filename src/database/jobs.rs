@@ -28,7 +28,7 @@ impl<'a> Work<'a> {
     /// The caller has the duty to maintain.
     pub fn start(shared: &'a Shared, job: Job<'a>) -> Result<Work<'a>> {
         let mut turn = shared.queue();
-        let base = turn.take_unless(Instant::now(), job.proceed)?;
+        let base = turn.take_unless(Some(Instant::now()), job.proceed)?;
         shared.disk.sweep(&base.view.manifest)?;
         shared.disk.reserve(base.view.manifest.commit)?;
         Ok(Work { shared, job, base, numbers: RefCell::default() })
@@ -40,7 +40,7 @@ impl<'a> Work<'a> {
 
     fn publish(&self, change: impl FnOnce(&View) -> Result<Manifest>) -> Result<()> {
         let mut turn = self.shared.queue();
-        let now = turn.take_unless(Instant::now() + PATIENCE, self.job.proceed)?;
+        let now = turn.take_unless(Some(Instant::now() + PATIENCE), self.job.proceed)?;
         turn.publish(change(&now.view)?)
     }
 

@@ -28,6 +28,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(4 * 3600);
 const POLL: Duration = Duration::from_millis(10);
 /// How often the background looks whether another writer is still at work.
 const TAKEOVER_POLL: Duration = Duration::from_millis(50);
+const SETTLE_ROUNDS: usize = 4;
 
 type Proceed<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
@@ -184,16 +185,17 @@ impl Maintenance {
     /// over from the background, whose one thread would keep the caller waiting longer.
     pub fn settle(self: &Arc<Self>, proceed: Proceed) -> Result<()> {
         let (_paused, mut failed, mut outcome) = (self.pause(), Vec::new(), Ok(()));
-        // Other writers could keep it busy for ever, so it ends with the first job to cover what is here now.
+        // Other writers could keep it busy for ever, so it makes only a few rounds for their commits.
         let own_commit = self.shared.latest()?.commit();
-        let mut is_covered = false;
+        let mut rounds = 0;
         loop {
-            let is_wanted = |task: &Task| !(failed.contains(task) || is_covered && task.takes_the_tail());
+            let is_wanted =
+                |task: &Task| !(failed.contains(task) || rounds == SETTLE_ROUNDS && task.takes_the_tail());
             match self.run_next(|| self.due().into_iter().find(is_wanted), true, proceed)? {
                 None => return outcome,
                 Some((task, Ok(()))) => {
                     let is_overtaken = self.shared.known().commit() > own_commit;
-                    is_covered |= is_overtaken && task.takes_the_tail();
+                    rounds += usize::from(is_overtaken && task.takes_the_tail());
                 }
                 Some((_, Err(Error::Interrupted))) => return Err(Error::Interrupted),
                 Some((task, Err(cause))) => {

@@ -26,13 +26,13 @@ mod verify;
 mod writer;
 
 pub(crate) use draft::Draft;
-pub use options::Options;
+pub use options::{Options, withdrawing};
 pub use snapshot::Snapshot;
 pub use stats::{LineStats, NodeStats, Stats};
 pub use transaction::Transaction;
 pub use transfer::{Salvage, check_fills, salvage};
 pub use verify::{Fault, verify};
-pub use writer::{Database, commit_or_withdraw, latest};
+pub use writer::{Database, latest};
 
 #[cfg(feature = "testing")]
 pub mod testing;

@@ -22,6 +22,7 @@ pub struct Options {
     pub(super) create: bool,
     pub(super) background: bool,
     pub(super) timeout: Duration,
+    pub(super) withdraws: bool,
     #[cfg(feature = "pictures")]
     pub(super) features: Vec<Arc<dyn Feature>>,
     #[cfg(feature = "copies")]
@@ -39,6 +40,7 @@ impl Default for Options {
             create: true,
             background: true,
             timeout: Duration::from_secs(30),
+            withdraws: false,
             #[cfg(feature = "pictures")]
             features: Vec::new(),
             #[cfg(feature = "copies")]
@@ -84,6 +86,11 @@ impl Options {
     pub fn open(self, path: impl AsRef<Path>) -> Result<Database> {
         Database::open_with(path.as_ref(), self)
     }
+}
+
+/// Has a commit that times out discard its thread's changes, for callers that have no `commit` to repeat.
+pub fn withdrawing(options: Options) -> Options {
+    Options { withdraws: true, ..options }
 }
 
 impl fmt::Debug for Options {

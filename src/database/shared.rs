@@ -21,6 +21,8 @@ pub(super) struct Shared {
     pub installing: Mutex<()>,
     /// With the *epoch*, which moves whenever a commit has come from anywhere but `pending`.
     pub current: RwLock<(Snapshot, u64)>,
+    /// Whether a commit that times out discards its thread's edits.
+    pub withdraws: bool,
     /// Dropped last, so that it can delete what the snapshots had mapped.
     pub disk: Disk,
 }
@@ -60,6 +62,7 @@ impl Shared {
             pending: Mutex::new(Pending::new(snapshot.clone())),
             installing: Mutex::new(()),
             current: RwLock::new((snapshot.clone(), 0)),
+            withdraws: options.withdraws,
             disk,
         };
         let mut turn = shared.queue();

@@ -149,7 +149,7 @@ impl Transaction {
         }
         // A claim is a promise that no commit comes before the one that it is for.
         if turn.is_claimed() {
-            turn.commit_pending(start)?;
+            turn.commit_pending(Some(start), &|| Ok(()))?;
         }
         let latest = turn.take(start)?;
         if latest.commit() != self.draft.base.commit() {

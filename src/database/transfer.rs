@@ -7,6 +7,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Database, Draft, Fault, Options, Snapshot};
+#[cfg(feature = "pictures")]
+use crate::describe::Describer;
 use crate::error::{Error, Result, invalid, require};
 use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally, proceed};
 use crate::store::{Folder, recover};
@@ -52,7 +54,7 @@ impl Database {
     /// have, the other's record wins, but keeps this one's value if it has none itself.
     ///
     /// # Errors
-    /// [`Error::Schema`], before any change, unless the other has each of this one's features.
+    /// [`Error::Schema`], before any change, unless the other has each of this one's features, computed alike.
     pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
         self.merge_until(other, || false)
     }
@@ -88,11 +90,23 @@ impl Database {
 /// Checks that a snapshot's records can be merged into a database of that schema.
 ///
 /// # Errors
-/// [`Error::Schema`] unless they have each of its features.
+/// [`Error::Schema`] unless they have each of its features, computed alike.
 pub fn check_fills(snapshot: &Snapshot, schema: &Schema) -> Result<()> {
     for spec in schema.features() {
         let same = snapshot.schema().feature(spec.name()).is_ok_and(|own| own == spec);
         require!(same, Schema: "{:?} lacks the feature {spec}; its schema is {}", snapshot.path(), snapshot.schema());
+        #[cfg(feature = "pictures")]
+        {
+            let [theirs, ours] =
+                [snapshot.schema(), schema].map(|own| Describer::new(own).side_of(spec.name()));
+            require!(
+                theirs == ours || spec.shares_canvas() && snapshot.schema().feature(spec.name())?.shares_canvas(),
+                Schema: "{:?} computes {} from another size of picture, since release 0.1 created one of the two \
+                 databases; add its pictures instead, or merge it with the command into a folder that does not exist",
+                snapshot.path(),
+                spec.name()
+            );
+        }
     }
     Ok(())
 }

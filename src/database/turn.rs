@@ -7,7 +7,6 @@ use std::{mem, thread};
 use parking_lot::FairMutexGuard;
 
 use super::Snapshot;
-use super::pending::Pending;
 use super::policy::mergeable;
 use super::shared::Shared;
 use crate::error::{Error, Result};
@@ -45,8 +44,9 @@ impl Shared {
         Turn { shared: self, publisher: self.publisher.lock() }
     }
 
-    /// The first of the threads that wait here commits the changes of them all.
-    pub fn commit(&self, when_locked: impl FnOnce(&mut Pending)) -> Result<()> {
+    /// The first of the threads that wait here commits the changes of them all. A `patient` one
+    /// has no time-out.
+    pub fn commit(&self, patient: bool, proceed: &dyn Fn() -> Result<()>) -> Result<()> {
         let (start, taken) = (Instant::now(), self.pending.lock().taken);
         let mut turn = self.queue();
         // Also with nothing to write, so that an idle writer lets go of a database that it has lost.
@@ -54,9 +54,9 @@ impl Shared {
         if self.pending.lock().taken != taken {
             return Ok(());
         }
-        let outcome = turn.commit_pending(start);
-        if let Err(Error::Locked(_)) = outcome {
-            when_locked(&mut self.pending.lock());
+        let outcome = turn.commit_pending((!patient).then_some(start), proceed);
+        if self.withdraws && matches!(outcome, Err(Error::Locked(_) | Error::Interrupted)) {
+            self.pending.lock().withdraw();
         }
         outcome
     }
@@ -65,10 +65,15 @@ impl Shared {
 impl Turn<'_> {
     /// Waits for the other writers, until the time-out counted from `start`. Returns the latest commit.
     pub fn take(&mut self, start: Instant) -> Result<Snapshot> {
-        self.take_unless(start, &|| Ok(()))
+        self.take_unless(Some(start), &|| Ok(()))
     }
 
-    pub fn take_unless(&mut self, start: Instant, proceed: &dyn Fn() -> Result<()>) -> Result<Snapshot> {
+    /// With no `start` there is no time-out.
+    pub fn take_unless(
+        &mut self,
+        start: Option<Instant>,
+        proceed: &dyn Fn() -> Result<()>,
+    ) -> Result<Snapshot> {
         self.shared.disk.check()?;
         if self.publisher.held.is_none() {
             self.publisher.held = Some(self.shared.disk.lock(Duty::Commit, start, proceed)?);
@@ -99,13 +104,13 @@ impl Turn<'_> {
         self.publisher.claim = None;
     }
 
-    pub fn commit_pending(&mut self, start: Instant) -> Result<()> {
+    pub fn commit_pending(&mut self, start: Option<Instant>, proceed: &dyn Fn() -> Result<()>) -> Result<()> {
         if self.shared.pending.lock().draft.changes.is_empty() {
             self.drop_claim();
             self.shared.disk.retire(std::iter::empty());
             return self.confirm();
         }
-        self.take(start)?;
+        self.take_unless(start, proceed)?;
         self.drop_claim();
         let latest = self.shared.current.read().clone();
         let mut pending = self.shared.pending.lock();
@@ -222,7 +227,7 @@ fn give_way(shared: &Weak<Shared>, claim: &Weak<()>) {
         if shared.disk.is_awaited(Duty::Commit).unwrap_or(true) {
             let mut turn = shared.queue();
             if claim.strong_count() > 0 {
-                let outcome = turn.commit_pending(Instant::now());
+                let outcome = turn.commit_pending(None, &|| Ok(()));
                 outcome.unwrap_or_else(|cause| {
                     tracing::warn!("could not commit for a writer that waits: {cause}")
                 });

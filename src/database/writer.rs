@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use super::maintenance::{Maintenance, Paused};
-use super::pending::{Edit, Pending};
+use super::pending::Edit;
 use super::policy::Task;
 use super::shared::Shared;
 use super::{Draft, Options, Snapshot, edits};
@@ -205,12 +205,12 @@ impl Database {
     ///   has been taken. All else is committed.
     /// - [`Error::Io`](crate::Error::Io). After a reopening, the commit is either whole or absent.
     pub fn commit(&self) -> Result<()> {
-        self.commit_or(|_| ())
+        self.commit_unless(false, &|| Ok(()))
     }
 
-    /// Commits. If the time-out runs out, `when_locked` comes before any other thread's commit.
-    fn commit_or(&self, when_locked: impl FnOnce(&mut Pending)) -> Result<()> {
-        self.shared.commit(when_locked)?;
+    /// Stops waiting for its turn when `proceed` fails, or unless it is `patient` at the time-out.
+    pub(crate) fn commit_unless(&self, patient: bool, proceed: &dyn Fn() -> Result<()>) -> Result<()> {
+        self.shared.commit(patient, proceed)?;
         self.maintenance.wake();
         self.shared.pending.lock().report(Some(thread::current().id()))
     }
@@ -257,7 +257,7 @@ impl Database {
     /// # Errors
     /// As [`Database::commit`]. A failure to settle loses nothing, so it is only logged.
     pub fn close(self) -> Result<()> {
-        self.shared.commit(|_| ())?;
+        self.shared.commit(false, &|| Ok(()))?;
         if let Err(cause) = self.settle() {
             tracing::warn!("maintenance failed, so searches may be slower for now: {cause}");
         }
@@ -284,14 +284,6 @@ impl Database {
     }
 }
 
-/// As [`Database::commit`], but if the time-out runs out, this thread's changes are discarded.
-///
-/// # Errors
-/// As [`Database::commit`].
-pub fn commit_or_withdraw(database: &Database) -> Result<()> {
-    database.commit_or(Pending::withdraw)
-}
-
 /// As [`Database::snapshot`], but a commit that does not open is an error.
 ///
 /// # Errors
@@ -309,7 +301,7 @@ impl Drop for Database {
         pending.report(None).unwrap_or_else(|refusal| tracing::warn!("an edit was left out: {refusal}"));
         let changes = pending.draft.changes.entries.len();
         if changes > 0 {
-            tracing::warn!("{changes} changes to {:?} were never committed", self.path());
+            tracing::warn!("changes to {:?} were never committed: {changes}", self.path());
         }
     }
 }

@@ -101,6 +101,11 @@ impl Describer {
         sharing.map(|(spec, feature)| needed(spec, feature)).max().unwrap_or(needed(spec, feature).max(least))
     }
 
+    /// That side for one of the schema's features, unless it is external.
+    pub(crate) fn side_of(&self, name: &str) -> Option<u32> {
+        self.computed().find(|(spec, _)| spec.name() == name).map(|(spec, feature)| self.side(spec, feature))
+    }
+
     /// A canvas of each side that is needed, and at least one.
     pub(crate) fn canvases(&self, make: impl FnMut(u32) -> Result<Canvas>) -> Result<Vec<Canvas>> {
         let sides = self.computed().map(|(spec, feature)| self.side(spec, feature)).sorted().dedup();

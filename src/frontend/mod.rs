@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use keys::{Keys, resolve_key, resolve_prefix, resolve_rename};
 pub use query::{first_feature, is_unbounded, parse_paint, set};
 
-pub use crate::database::{check_fills, commit_or_withdraw, latest};
+pub use crate::database::{check_fills, latest, withdrawing};
 #[cfg(feature = "folders")]
 pub use crate::ingest::{
     HEAD_BYTES, check_add, find_pictures, is_picture, not_excluded, present, read_path_list, select,

@@ -14,6 +14,8 @@ use crate::paths::as_path;
 
 /// The most work that a kill can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(2);
+/// How long a run that has been told to stop waits for a turn to commit what it has read.
+const LAST_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct Run<'a> {
     pub database: &'a Database,
@@ -162,17 +164,12 @@ impl<'a> Run<'a> {
         self.reporter.pulse(progress)
     }
 
-    /// Commits. A watch outlasts whoever keeps the turn.
+    /// Commits. A watch outlasts whoever keeps the turn, and a run that is told to stop waits only a moment.
     pub fn flush(&self) -> Result<()> {
-        loop {
-            match self.database.commit() {
-                Err(locked @ Error::Locked(_)) if self.unfinished.is_some() => {
-                    tracing::warn!("still waiting: {locked}");
-                    self.reporter.options.callbacks.proceed()?;
-                }
-                outcome => return outcome,
-            }
-        }
+        let start = Instant::now();
+        let proceed =
+            || if start.elapsed() < LAST_WAIT { Ok(()) } else { self.reporter.options.callbacks.proceed() };
+        self.database.commit_unless(self.unfinished.is_some(), &proceed)
     }
 
     /// Commits, and tells of it if anything has changed.
@@ -206,7 +203,7 @@ impl<'a> Run<'a> {
         if let Err(locked @ Error::Locked(_)) = outcome {
             return Err(locked);
         }
-        match (outcome, self.database.commit()) {
+        match (outcome, self.flush()) {
             (Ok(()) | Err(Error::Interrupted), Err(cause)) | (Err(cause), Err(_)) => Err(cause),
             (outcome, Ok(())) => {
                 // It is too late to stop, so the observer's answers no longer matter.

@@ -65,9 +65,15 @@ impl Disk {
         Ok(Disk { folder, fs, timeout, pinned, next_job_number, failure, undeleted })
     }
 
-    /// Waits for a duty until the time-out has passed, counted from `start`.
-    pub fn lock(&self, duty: Duty, start: Instant, proceed: &dyn Fn() -> Result<()>) -> Result<Held> {
-        let held = self.lock_by(duty, start.checked_add(self.timeout), proceed)?;
+    /// Waits for a duty until the time-out has passed, counted from `start` if there is one.
+    pub fn lock(
+        &self,
+        duty: Duty,
+        start: impl Into<Option<Instant>>,
+        proceed: &dyn Fn() -> Result<()>,
+    ) -> Result<Held> {
+        let held =
+            self.lock_by(duty, start.into().and_then(|start| start.checked_add(self.timeout)), proceed)?;
         held.ok_or_else(|| Error::Locked(self.folder.path().to_owned()))
     }
 

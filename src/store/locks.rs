@@ -5,6 +5,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use super::{Folder, system};
@@ -13,6 +14,8 @@ use crate::error::{Error, Result};
 /// Only whoever is next looks this often, since more would take the processor from the one at work.
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_NAP: Duration = Duration::from_millis(2);
+/// A longer wait is worth a word.
+const SILENCE: Duration = Duration::from_secs(3);
 
 /// What one writer at a time may do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +66,7 @@ impl Duty {
         deadline: Option<Instant>,
         proceed: &dyn Fn() -> Result<()>,
     ) -> Result<Option<Held>> {
-        let start = Instant::now();
+        let (start, said) = (Instant::now(), Once::new());
         let wait = |held: &mut Held, file: File, path: &Path, shortest_nap: Duration| loop {
             if try_lock(&file, path)? {
                 held.0.push(file);
@@ -71,6 +74,9 @@ impl Duty {
             }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(false);
+            }
+            if start.elapsed() > SILENCE {
+                said.call_once(|| tracing::warn!("waiting for another writer of {:?}", folder.path()));
             }
             proceed()?;
             std::thread::sleep((start.elapsed() / 32).clamp(shortest_nap, LONGEST_NAP));

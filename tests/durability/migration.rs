@@ -113,4 +113,10 @@ fn an_old_database_computes_what_it_stored_and_in_a_new_one_features_do_not_affe
         shifted += usize::from(stored.get("colour") != Some(&colour(&alone)));
     }
     assert!(shifted > 0);
+
+    for (feature, is_alike) in [("colour:levels=0-2", false), ("mean", true)] {
+        let folder = tempfile::tempdir().unwrap();
+        let new = options().schema(crate::support::schema(4, &[feature])).open(&folder).unwrap();
+        assert_eq!(!matches!(new.merge(&db.snapshot()), Err(Error::Schema(_))), is_alike);
+    }
 }

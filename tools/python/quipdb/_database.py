@@ -67,9 +67,9 @@ class Database(Readable):
             raise ValueError(f"{call} commits by itself, so it cannot be part of a transaction")
         return self._writer
 
-    def _changed(self, alone: bool = True) -> None:
+    def _changed(self) -> None:
         if not self._thread.batches and not self._transaction():
-            self._writer.commit(alone)
+            self._writer.commit()
 
     def close(self) -> None:
         """Does the maintenance that is due, which keeps searches fast, and lets go of the database."""
@@ -99,7 +99,7 @@ class Database(Readable):
         finally:
             self._thread.batches -= 1
             if not self._writer.is_closed():
-                self._changed(alone=False)
+                self._changed()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -111,9 +111,11 @@ class Database(Readable):
         Raises `ConflictError`, with nothing changed, if a record that it read by key, changed, renamed
         or removed has been changed by another commit meanwhile. Run the block again.
         """
+        writer = self._committing("a transaction")
         # A batch's changes come first, as they were made first.
-        self._committing("a transaction").commit(False)
-        transaction = _native.Editor(self._writer, True)
+        if self._thread.batches:
+            writer.commit()
+        transaction = _native.Editor(writer, True)
         token = _transactions.set((*_transactions.get(), transaction))
         self._open_transactions.add(transaction)
         try:

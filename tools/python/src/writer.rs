@@ -92,7 +92,7 @@ impl Writer {
     ) -> PyResult<Writer> {
         let schema = describer.map(|describer| describer.schema.clone());
         let options = schema.into_iter().fold(Options::new().create(create), Options::schema);
-        let options = options.timeout(frontend::timeout(timeout).map_err(raise)?);
+        let options = frontend::withdrawing(options).timeout(frontend::timeout(timeout).map_err(raise)?);
         let options = loader.map(loader::wrap).into_iter().fold(options, Options::loader);
         let database = brief(py, || options.open(path))?;
         Ok(Writer { database: RwLock::new(Some(Arc::new(database))), process: process::id() })
@@ -120,10 +120,9 @@ impl Writer {
         Ok(Reader(frontend::latest(&*self.open()?).map_err(raise)?))
     }
 
-    /// With `alone`, a time-out discards the change, so that a call which raises has done nothing.
-    fn commit(&self, py: Python, alone: bool) -> PyResult<()> {
+    fn commit(&self, py: Python) -> PyResult<()> {
         let database = self.own()?;
-        brief(py, move || if alone { frontend::commit_or_withdraw(&database) } else { database.commit() })
+        brief(py, move || database.commit())
     }
 
     // The observer of the next four is told every count, as part of a commit.

@@ -87,17 +87,23 @@ def test_another_task_is_no_part_of_a_transaction(db):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it takes the lock with flock")
-def test_a_change_that_timed_out_is_not_made_later(db):
+def test_a_change_that_timed_out_is_not_made_later(db, photos):
     import fcntl
 
+    def batch():
+        with hasty.batch():
+            hasty.insert("a", GREY)
+
+    (photos / "new.jpg").write_bytes((photos / "city.jpg").read_bytes())
     with quipdb.open(db.path, timeout=0.05) as hasty:
         with (db.path / "LOCK").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            with pytest.raises(quipdb.LockedError):
-                hasty.insert("a", GREY)
+            for change in [lambda: hasty.insert("a", GREY), batch, lambda: hasty.add(photos)]:
+                with pytest.raises(quipdb.LockedError):
+                    change()
         hasty.insert("b", GREY)
-    assert "a" not in db
     assert "b" in db
+    assert len(db) == 13
 
 
 def upload(path, worker, files):

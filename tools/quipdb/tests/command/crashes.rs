@@ -182,6 +182,20 @@ fn an_interrupted_add_commits_what_it_has_read_and_dies_of_the_signal() {
 
 #[test]
 #[cfg_attr(windows, ignore = "it needs a POSIX shell")]
+fn an_add_that_waits_for_its_turn_says_so_and_can_be_interrupted() {
+    let s = Sandbox::indexed(1);
+    s.save("p/1.png", &picture(1));
+    let turn = fs::File::options().write(true).open(s.path("db/LOCK")).unwrap();
+    turn.lock().unwrap();
+    let log = fs::File::create(s.path("log")).unwrap();
+    let mut add = s.command("add p --timeout inf").stderr(log).spawn().unwrap();
+    until("its word", || fs::read_to_string(s.path("log")).unwrap().contains("waiting for another writer"));
+    s.shell(&format!("kill -s INT {}", add.id()));
+    assert_eq!(signal(add.wait().unwrap()), Some(2));
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "it needs a POSIX shell")]
 fn a_limit_on_file_size_is_an_error_that_loses_nothing() {
     let s = Sandbox::new();
     s.array("a.npy", 1500, 0);
