@@ -1,5 +1,6 @@
 //! A turn: the right, among all threads and processes, to replace the manifest.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
@@ -16,6 +17,8 @@ use crate::store::{Changes, Duty, Held, Lineage, Manifest, View, merge_segments,
 const SMALL_MERGE_BYTES: u64 = 1 << 20;
 /// How often a writer that has kept its turn looks whether another wants it.
 const CLAIM_POLL: Duration = Duration::from_millis(2);
+/// How long a thread that waits for other writers keeps its own writer's other threads behind it.
+const SOLE_WAIT: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
 pub(super) struct Publisher {
@@ -76,7 +79,16 @@ impl Turn<'_> {
     ) -> Result<Snapshot> {
         self.shared.disk.check()?;
         if self.publisher.held.is_none() {
-            self.publisher.held = Some(self.shared.disk.lock(Duty::Commit, start, proceed)?);
+            // This writer's other threads have time-outs of their own, so a long wait lets them wait too.
+            let (began, publisher) = (Instant::now(), RefCell::new(&mut self.publisher));
+            let share = || {
+                if began.elapsed() > SOLE_WAIT {
+                    FairMutexGuard::bump(&mut publisher.borrow_mut());
+                }
+                proceed()
+            };
+            let held = self.shared.disk.lock(Duty::Commit, start, &share)?;
+            self.publisher.held = Some(held);
         }
         self.shared.latest()
     }

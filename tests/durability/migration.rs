@@ -92,7 +92,7 @@ fn a_migration_waits_for_a_writer_of_the_old_release() {
     let lock = File::options().write(true).open(folder.path().join("LOCK")).unwrap();
     lock.lock().unwrap();
     assert!(matches!(options().timeout(Duration::from_millis(20)).open(&folder), Err(Error::Locked(_))));
-    lock.unlock().unwrap();
+    drop(lock);
     assert!(Image::of(&folder).without("locks") == image);
 }
 

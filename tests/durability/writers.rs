@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -188,10 +188,32 @@ fn locked_means_that_the_time_out_ran_out_and_the_changes_wait() {
     thread::scope(|scope| {
         scope.spawn(|| patient.set_value("a", Some(vec![1])).and_then(|_| patient.commit()).unwrap());
         thread::sleep(timeout);
-        turn.unlock().unwrap();
+        drop(turn);
     });
     hasty.commit().unwrap();
     assert_eq!(patient.get("b").unwrap().unwrap().record.value, Some(vec![1]));
+}
+
+#[test]
+fn a_job_that_waits_to_publish_does_not_stretch_a_commit_s_time_out() {
+    let (folder, rng) = (tempfile::tempdir().unwrap(), &mut Rng::with_seed(0));
+    let db = options().schema(fixture::schema()).timeout(Duration::ZERO).open(&folder).unwrap();
+    commit_churn(&db, &mut Model::new(), rng, 20);
+    let turn = File::options().write(true).open(folder.path().join("LOCK")).unwrap();
+    let (locked, is_locked) = mpsc::channel();
+    thread::scope(|scope| {
+        let job = scope.spawn(|| testing::recluster(&db, &midway(|| locked.send(turn.lock()).unwrap())));
+        is_locked.recv().unwrap().unwrap();
+        // Each fails at once. Behind the job's wait, the first would outlast the job, which would fail.
+        for _ in 0..20 {
+            thread::sleep(Duration::from_millis(20));
+            let outcome = db.insert(entry(rng, db.schema(), "a")).and_then(|()| db.commit());
+            assert!(matches!(outcome, Err(Error::Locked(_))));
+        }
+        // Wine reports an error although it unlocks.
+        _ = turn.unlock();
+        job.join().unwrap().unwrap();
+    });
 }
 
 #[test]

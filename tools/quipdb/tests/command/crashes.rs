@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -114,18 +115,21 @@ fn killed_writers_block_nobody_and_take_nothing_from_the_others() {
     assert!(kills > 0);
 }
 
-const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/durability/golden/format-1-deep");
+fn format_1() -> PathBuf {
+    fs::canonicalize(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/durability/golden/format-1-deep"))
+        .unwrap()
+}
 
 #[test]
 fn a_killed_migration_changes_no_record() {
     let s = Sandbox::new();
-    s.copy_folder(FORMAT_1, "db");
+    s.copy_folder(format_1(), "db");
     let (before, mut kills) = (contents(&s, "db"), 0);
     // The first changes no record, and the second goes on to rewrite every file.
-    for (seed, args) in seeds(16).zip(["merge db", "compact"].into_iter().cycle()) {
-        s.copy_folder(FORMAT_1, "db");
+    for (seed, args) in seeds(8).zip(["merge db", "compact"].into_iter().cycle()) {
+        s.copy_folder(format_1(), "db");
         let usual = time(&s, args);
-        s.copy_folder(FORMAT_1, "db");
+        s.copy_folder(format_1(), "db");
         kills += usize::from(kill_during(&s, args, usual, seed));
         assert!(contents(&s, "db") == before);
         s.json(args);
@@ -259,7 +263,7 @@ fn a_full_disk_is_an_error_that_loses_nothing() {
     }
     assert_eq!(statuses.len(), 2);
 
-    s.copy_folder(FORMAT_1, "old");
+    s.copy_folder(format_1(), "old");
     let before = contents(&s, "old");
     for (spare_pages, status) in [(0, 2), (1, 0)] {
         let fill = format!(

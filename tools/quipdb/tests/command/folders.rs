@@ -178,7 +178,7 @@ fn in_fails_rather_than_answer_for_pictures_that_it_could_not_index() {
     let turn = fs::File::options().write(true).open(s.path("db/LOCK")).unwrap();
     turn.lock().unwrap();
     s.assert_refused("dups --in p --timeout 0.1", "the time-out ran out");
-    turn.unlock().unwrap();
+    drop(turn);
     s.assert_refused("dups --in p --timeout=-1", "0 or more seconds");
     s.write("bad/a.jpg", "junk");
     (0..2).for_each(|_| s.assert_refused("dups --in bad", "could be read"));
