@@ -6,6 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::maintenance::Paused;
 use super::{Database, Draft, Fault, Options, Snapshot};
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
@@ -23,6 +24,12 @@ impl Database {
     pub(crate) fn batch_len(&self) -> usize {
         let bytes: usize = self.schema().features().iter().map(|spec| spec.byte_len()).sum();
         (BATCH_BYTES / (bytes + ENTRY_OVERHEAD_BYTES)).max(1)
+    }
+
+    /// Keeps the background off during a load of several commits, each of which would outdate its work.
+    /// A series of smaller loads must not keep stopping it.
+    pub(crate) fn pause_for(&self, entries: usize) -> Option<Paused> {
+        (entries > self.batch_len()).then(|| self.maintenance.pause())
     }
 
     /// Adds entries and counts them. Where a key is taken, `combine` makes one entry of the new and the
@@ -66,7 +73,7 @@ impl Database {
     pub fn merge_until(&self, other: &Snapshot, stop: impl Fn() -> bool) -> Result<Tally> {
         let specs = self.schema().features();
         check_fills(other, self.schema())?;
-        let (_paused, mut tally) = (self.pause_maintenance(), Tally::default());
+        let (_paused, mut tally) = (self.pause_for(other.len()), Tally::default());
         for batch in &other.entries(None).chunks(self.batch_len()) {
             proceed(&stop)?;
             let narrowed = |entry: Result<Entry>| {

@@ -13,8 +13,9 @@ use super::shared::Shared;
 use crate::error::{Error, Result};
 use crate::store::{Changes, Duty, Held, Lineage, Manifest, View, merge_segments, write_changes};
 
-/// A merge of up to this many bytes takes about as long as a commit, so the commit does it.
-const SMALL_MERGE_BYTES: u64 = 1 << 20;
+/// A commit merges segments itself, up to this many times its own and within these bounds in bytes. That
+/// takes a few commits' time, and keeps the segments few while a long job holds up the larger merges.
+const SMALL_MERGE: (u64, [u64; 2]) = (16, [1 << 20, 8 << 20]);
 /// How often a writer that has kept its turn looks whether another wants it.
 const CLAIM_POLL: Duration = Duration::from_millis(2);
 /// How long a thread that waits for other writers keeps its own writer's other threads behind it.
@@ -164,12 +165,15 @@ impl Turn<'_> {
     /// The manifest that `written`, which follows `view`, becomes when its last small segments are one.
     fn merge_small(&self, view: &View, written: &Manifest) -> Result<Option<Manifest>> {
         let (disk, tail) = (&self.shared.disk, view.part_from(view.tail().start));
-        if mergeable(written, tail, SMALL_MERGE_BYTES).is_none() {
+        let (own, (times, [least, most])) =
+            (written.segments.last().map_or(0, |own| own.file.len), SMALL_MERGE);
+        let bytes = (own * times).clamp(least, most);
+        if mergeable(written, tail, bytes).is_none() {
             return Ok(None);
         }
         let reserved = disk.reserved();
         let free = view.parts.partition_point(|part| part.segment.first_commit() <= reserved);
-        let Some(positions) = mergeable(written, tail.max(free), SMALL_MERGE_BYTES) else { return Ok(None) };
+        let Some(positions) = mergeable(written, tail.max(free), bytes) else { return Ok(None) };
         let view = View::open(&disk.folder, written.clone(), Some((view, Lineage::Same)))?;
         let mut manifest = written.clone();
         let number = manifest.take_number();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use super::maintenance::{Maintenance, Paused};
+use super::maintenance::Maintenance;
 use super::pending::Edit;
 use super::policy::Task;
 use super::shared::Shared;
@@ -247,7 +247,7 @@ impl Database {
     /// # Errors
     /// As [`Database::compact`], and [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn compact_until(&self, stop: impl Fn() -> bool + Sync) -> Result<()> {
-        let _paused = self.pause_maintenance();
+        let _paused = self.maintenance.pause();
         self.commit()?;
         self.maintenance.force(Task::Recluster(0), true, &|| proceed(&stop))
     }
@@ -277,10 +277,6 @@ impl Database {
 
     pub(crate) fn finish_journal(&self, journal: Journal) {
         self.journals.replace(&self.shared.disk, Some(journal));
-    }
-
-    pub(crate) fn pause_maintenance(&self) -> Paused {
-        self.maintenance.pause()
     }
 }
 

@@ -133,6 +133,13 @@ impl<'a> Import<'a> {
     }
 }
 
+/// Whether a commit is sure to have none of these entries' keys.
+fn has_none<'a>(snapshot: &Snapshot, entries: impl Iterator<Item = &'a Entry>) -> bool {
+    let mut keys: Vec<_> = entries.map(|entry| entry.record.key.as_bytes()).collect();
+    keys.par_sort_unstable();
+    snapshot.source().view.find_all(&keys).is_ok_and(|rows| rows.iter().all(Option::is_none))
+}
+
 impl Database {
     /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the rest
     /// of the record stays. It commits, in batches if there are many rows, so memory stays bounded.
@@ -168,7 +175,7 @@ impl Database {
     pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
         let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
         let spec = import.check(self.schema())?;
-        let _paused = self.pause_maintenance();
+        let _paused = self.pause_for(import.rows.len());
         self.commit()?;
         import.check_complete(&self.snapshot(), spec)?;
         let mut tally = Tally::default();
@@ -218,8 +225,7 @@ impl Database {
             };
             let entries =
                 import.rows.stretches(rows).into_par_iter().map(entries_of).collect::<Result<Vec<_>>>()?;
-            let is_new = |entry: &Entry| matches!(before.contains(&entry.record.key), Ok(false));
-            let are_new = !may_be_taken || entries.par_iter().flatten_iter().all(is_new);
+            let are_new = !may_be_taken || before.is_empty() || has_none(&before, entries.iter().flatten());
             let commit = now.commit();
             let batch =
                 self.upsert(entries.into_iter().flatten(), are_new.then_some(now), move |new, old| {

@@ -46,7 +46,7 @@ impl View {
     }
 
     /// The live row, if any, of each of these ascending keys.
-    pub(super) fn find_all(&self, keys: &[&[u8]]) -> Result<Vec<Option<Row>>> {
+    pub fn find_all(&self, keys: &[&[u8]]) -> Result<Vec<Option<Row>>> {
         let mut rows = vec![None; keys.len()];
         for part in &self.parts {
             let (mut rank, mut position) = (0, 0);
