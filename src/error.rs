@@ -16,7 +16,7 @@ pub enum Error {
     /// An array, a list of keys or a plan is not well formed. Mend it, or write it again.
     #[error("{0}")]
     Malformed(String),
-    /// The database's schema does not serve for this. Use or create a database with another.
+    /// The database's schema does not serve for this. [`Database::alter`](crate::Database::alter) changes it.
     #[error("{0}")]
     Schema(String),
     /// Another record has the key. Nothing has changed.

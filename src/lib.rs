@@ -27,6 +27,7 @@
 //! | `folders` | [`Database::add`] and [`Database::watch`] |
 //! | `copies` | [`copies`], crops and cleaning |
 //! | `npy` | [`npy`]: arrays in and out |
+//! | `sql` | [`Condition`]: filters on attributes |
 //!
 //! All are on by default. With none, a program stores its own vectors:
 //!
@@ -48,7 +49,7 @@
 
 // The lower layers keep what only an optional one uses.
 #![cfg_attr(
-    not(all(feature = "copies", feature = "folders", feature = "npy")),
+    not(all(feature = "copies", feature = "folders", feature = "npy", feature = "sql")),
     allow(dead_code, unused_imports, unused_macros)
 )]
 
@@ -58,6 +59,7 @@ mod database;
 #[cfg(feature = "pictures")]
 mod describe;
 mod error;
+mod filter;
 #[doc(hidden)]
 pub mod frontend;
 #[cfg(feature = "folders")]
@@ -80,17 +82,23 @@ pub use database::{Database, Options, Snapshot, Transaction, salvage, verify};
 #[cfg(feature = "pictures")]
 pub use describe::{Canvas, Describer, Feature, Picture};
 pub use error::{Error, Result};
+#[cfg(feature = "sql")]
+pub use filter::Condition;
+pub use filter::Filter;
 #[cfg(feature = "folders")]
 pub use ingest::{AddOptions, Reading};
+/// The instant in an [`Attribute::Time`]. It parses from ISO text, and converts from `SystemTime`.
+pub use jiff::Timestamp;
 pub use model::{
-    Colour, Component, Descriptor, Entry, FeatureSpec, FileStamp, Key, Match, Metric, Node, Prefix, Record,
-    Rect, Schema, Symmetry, Tally, Transform,
+    Alteration, Attribute, AttributeType, Attributes, Colour, Component, Descriptor, Entry, FeatureSpec,
+    FileStamp, Key, Match, Metric, Node, Prefix, Record, Rect, Schema, Symmetry, Tally, Transform,
 };
 pub use search::{Plan, Query};
 
 /// What calls tell of their work and of a database.
 pub mod report {
-    pub use crate::database::{Fault, LineStats, NodeStats, Salvage, Stats};
+    pub use crate::database::{Altered, Fault, LineStats, NodeStats, Salvage, Stats};
+    pub use crate::filter::PassedOver;
     pub use crate::model::{Event, Failure, Phase, Problem};
     pub use crate::search::{Explanation, Stage};
 }

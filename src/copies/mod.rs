@@ -28,7 +28,7 @@ pub(crate) use crop::least_crop;
 pub(crate) use files::Loader;
 pub(crate) use groups::duplicates;
 pub use groups::{Duplicate, DuplicateOptions, Group};
-pub(crate) use query::search;
+pub(crate) use query::{passed_over, search};
 pub(crate) use upload::{Guessed, Unsettled, Upload};
 
 pub use crate::model::Sameness;

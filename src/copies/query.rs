@@ -7,6 +7,7 @@ use super::crop::{self, Cropped};
 use super::files::Loader;
 use super::subject::{Breadth, Candidate, PATIENCE, Subject};
 use crate::error::{Error, Result, invalid, require};
+use crate::filter::{Filter, PassedOver};
 use crate::model::{Entry, Match, Sameness, Transform};
 use crate::search::{Example, Plan, Query, Settings, Source};
 use crate::store::Row;
@@ -14,9 +15,18 @@ use crate::store::Row;
 /// Runs a query that asks for crops, copies or both.
 pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<Vec<Match>> {
     let _span = tracing::debug_span!("copies").entered();
+    Ok(from_the_first(source, loader, query)?.into_iter().skip(query.settings.offset).collect())
+}
+
+/// What a search for crops or copies, or for duplicates, passes over.
+pub(crate) fn passed_over(source: Source, filter: Filter) -> Result<PassedOver> {
+    Ok(Collection::new(source, filter)?.eligible.passed_over)
+}
+
+fn from_the_first(source: Source, loader: &Loader, query: &Query) -> Result<Vec<Match>> {
     let settings = &query.settings;
-    let Settings { nearest, within, rotate, mirror, crop, copies, plan, .. } = *settings;
-    let prefixes = settings.prefixes.clone();
+    let Settings { nearest, offset, within, rotate, mirror, crop, copies, plan, .. } = *settings;
+    let (prefixes, filter) = (settings.prefixes.clone(), settings.filter.clone());
     require!(
         *settings
             == Settings {
@@ -27,7 +37,9 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
                 crop,
                 copies,
                 plan,
+                offset,
                 prefixes,
+                filter,
                 ..Settings::default()
             },
         "crop and copies choose what to compare themselves, so they take no region, sub-image, quadrant, features, metric, weights or thresholds per node"
@@ -36,7 +48,7 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
     require!(matches!(plan, Plan::Auto | Plan::Scan), "crop and copies take only the plans auto and scan");
     let proceed = || query.callbacks.proceed();
     proceed()?;
-    let collection = Collection::new(source, &settings.prefixes)?;
+    let collection = Collection::new(source, settings.scope())?;
     let transforms: Vec<_> = if copies { Transform::ALL.into() } else { settings.transforms().collect() };
     let subject = subject(source, loader, &query.example, transforms)?;
     let mut guesses =
@@ -75,7 +87,7 @@ pub(crate) fn search(source: Source, loader: &Loader, query: &Query) -> Result<V
         let is_opened = subject.pixels.is_some() && loader.reaches(&candidate.entry.record);
         let is_too_far =
             f64::from(candidate.distance()) > limit.within && !subject.has_the_bytes_of(&candidate);
-        if is_too_far || Some(matches.len()) == nearest {
+        if is_too_far || nearest.is_some() && matches.len() == limit.nearest {
             break;
         }
         // Crops and frames are the least likely by their descriptors, and are few.

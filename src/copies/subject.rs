@@ -173,7 +173,9 @@ impl Subject {
         let own = collection.sketch_of(&self.descriptor)?;
         let mut found = Vec::new();
         for entry in entries {
-            let guesses = own.guesses(&collection.sketch_of(&entry.descriptor)?, &self.transforms);
+            // It may lack a feature.
+            let Ok(sketch) = collection.sketch_of(&entry.descriptor) else { continue };
+            let guesses = own.guesses(&sketch, &self.transforms);
             found.extend((!guesses.is_empty()).then(|| Subject::candidate(entry.clone(), guesses)));
         }
         Ok(found)

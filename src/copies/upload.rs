@@ -8,6 +8,7 @@ use super::resave::Descent;
 use super::subject::{Breadth, Candidate, Evidence, PATIENCE, Subject};
 use crate::describe::Picture;
 use crate::error::Result;
+use crate::filter::Filter;
 use crate::model::{Entry, Key, Match, Sameness, Transform};
 use crate::search::Source;
 
@@ -51,7 +52,8 @@ impl Upload {
 
     /// The candidates among the stored pictures. It reads no picture.
     pub fn stored(&self, source: Source) -> Result<Vec<Guessed>> {
-        let guesses = self.subject.stored_guesses(&Collection::new(source, &[])?, Breadth::Edits)?;
+        let guesses =
+            self.subject.stored_guesses(&Collection::new(source, Filter::all())?, Breadth::Edits)?;
         guesses.into_iter().map(|(row, guesses)| Ok((source.view.stored(row)?.entry()?, guesses))).collect()
     }
 
@@ -62,7 +64,7 @@ impl Upload {
         stored: impl Iterator<Item = &'e Guessed>,
         pending: impl Iterator<Item = &'e Entry>,
     ) -> Result<Unsettled> {
-        let mut candidates = self.subject.guesses(&Collection::new(source, &[])?, pending)?;
+        let mut candidates = self.subject.guesses(&Collection::new(source, Filter::all())?, pending)?;
         candidates.extend(stored.map(|(entry, guesses)| Subject::candidate(entry.clone(), guesses.clone())));
         let is_cleared = |entry: &Entry| {
             let position = self.cleared.binary_search_by(|cleared| cleared.record.key.cmp(&entry.record.key));
@@ -80,7 +82,7 @@ impl Upload {
         loader: &Loader,
         Unsettled(candidates): Unsettled,
     ) -> Result<Option<Match>> {
-        let (collection, mut opened) = (Collection::new(source, &[])?, 0);
+        let (collection, mut opened) = (Collection::new(source, Filter::all())?, 0);
         for candidate in &candidates {
             let is_opened = loader.reaches(&candidate.entry.record);
             opened += usize::from(is_opened);

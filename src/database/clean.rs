@@ -24,6 +24,7 @@ use crate::error::Result;
 use crate::model::{Entry, Key, Record};
 use crate::model::{Phase, proceed};
 use crate::store::Duty;
+use crate::store::encode_fields;
 
 /// The files that share one sync of the log and one commit.
 const BATCH_FILES: usize = 256;
@@ -108,7 +109,7 @@ impl Database {
         let (restorer, mut files, mut left) = (Restorer::default(), Vec::new(), Run::default());
         for batch in moves.chunks(BATCH_FILES) {
             proceed(&stop)?;
-            batch.iter().try_for_each(|step| step.entry().check(self.schema()))?;
+            batch.iter().try_for_each(|step| step.entry().map(drop))?;
             for (step, verdict) in batch.iter().zip(restorer.put_back(batch)) {
                 files.push(match verdict {
                     Ok(()) => {
@@ -166,8 +167,8 @@ struct Cleaning<'a> {
     destination: Destination,
     /// `None` in a dry run.
     log: Option<Log>,
-    /// The value that each keeper without one is to get.
-    promised: HashMap<Key, Vec<u8>>,
+    /// Each keeper's record as it will be, with what it inherits.
+    promised: HashMap<Key, Record>,
 }
 
 impl Cleaning<'_> {
@@ -226,27 +227,32 @@ impl Cleaning<'_> {
         Ok(files)
     }
 
-    /// The move of a spare file, unless its value would be lost or it has nowhere to go.
+    /// The move of a spare file, unless its value or attributes would be lost or it has nowhere to go.
     fn prepare(&mut self, spare: &Spare, entry: Entry, keeper: &Key, kept: Option<Record>) -> Verdict<Move> {
-        let Entry { record: Record { key, width, height, value, file, .. }, descriptor } = entry;
-        let target = self.destination.target(&key.to_path())?;
-        let mut passes_value = false;
-        if let Some(value) = &value {
-            let kept = kept.ok_or("it has a value, and its keeper has no record to take it")?.value;
-            passes_value = kept.is_none();
-            let kept =
-                kept.unwrap_or_else(|| self.promised.entry(keeper.clone()).or_insert(value.clone()).clone());
-            ensure(kept == *value, || "its value differs from its keeper's".into())?;
+        let Entry { record, descriptor } = entry;
+        let target = self.destination.target(&record.key.to_path())?;
+        let mut inherited = Record::default();
+        if record.is_annotated() {
+            let mut kept =
+                kept.ok_or("it has a value or attributes, and its keeper has no record to take them")?;
+            let promised = self.promised.entry(keeper.clone()).or_insert_with(|| kept.clone());
+            promised
+                .clash(&record)
+                .map_or(Ok(()), |what| Err(format!("its {what} differs from its keeper's")))?;
+            promised.inherit(&record);
+            inherited = kept.inherit(&record);
         }
+        let fields = |record: &Record| {
+            let mut fields = Vec::new();
+            encode_fields(&mut fields, record);
+            fields
+        };
         Ok(Move {
-            key: key.as_bytes().to_vec(),
+            key: record.key.as_bytes().to_vec(),
             to: target.map(|target| Key::from(target).as_bytes().to_vec()),
             checked: spare.stamp(),
             keeper: keeper.as_bytes().to_vec(),
-            passes_value,
-            size: (width, height),
-            value,
-            recorded: file,
+            records: [&record, &inherited].map(fields),
             descriptor,
         })
     }
@@ -272,35 +278,34 @@ fn new_pairs(plan: &CleanPlan, distinct: &Distinct) -> (Vec<Pair>, Vec<CleanedFi
     (pairs.into_iter().unique().collect(), refused)
 }
 
-/// Passes on the value and removes the record. Doing so twice is harmless.
+/// Passes on the value and attributes, and removes the record. Doing so twice is harmless.
 fn remove_record(draft: &mut Draft, step: &Move) -> Result<()> {
-    let value = draft.get(&step.key)?.map_or_else(|| step.value.clone(), |entry| entry.record.value);
-    if value.is_some() {
-        match draft.get(&step.keeper)? {
-            Some(mut keeper) if keeper.record.value.is_none() => {
-                keeper.record.value = value;
-                draft.put(keeper);
-            }
-            Some(keeper) if keeper.record.value == value => {}
-            // A value has been set since the check, so the record stays to hold it.
-            _ => return Ok(()),
+    let Some(Entry { record, .. }) = draft.get(&step.key)? else { return Ok(()) };
+    if record.is_annotated() {
+        // If something has been set since the check, the record stays to hold it.
+        let keeper = draft.get(&step.keeper)?.filter(|keeper| keeper.record.clash(&record).is_none());
+        let Some(mut keeper) = keeper else { return Ok(()) };
+        if keeper.record.inherit(&record).is_annotated() {
+            draft.put(keeper);
         }
     }
     draft.delete(step.key());
     Ok(())
 }
 
-/// The reverse of [`remove_record`]. A value that has been set since then stays.
+/// The reverse of [`remove_record`]. What has been set since then stays.
 fn restore_record(draft: &mut Draft, step: &Move) -> Result<()> {
-    let mut entry = step.entry();
-    entry.record.value = draft.get(&step.key)?.and_then(|now| now.record.value).or(entry.record.value);
-    if step.passes_value
-        && entry.record.value == step.value
-        && let Some(mut keeper) = draft.get(&step.keeper)?.filter(|keeper| keeper.record.value == step.value)
-    {
-        keeper.record.value = None;
+    let (Entry { mut record, descriptor }, inherited) = step.entry()?;
+    if let Some(mut now) = draft.get(&step.key)? {
+        now.record.inherit(&record);
+        (record.value, record.attributes) = (now.record.value, now.record.attributes);
+    }
+    let keeper =
+        draft.get(&step.keeper)?.filter(|_| inherited.is_annotated() && inherited.clash(&record).is_none());
+    draft.put_all([Entry { record, descriptor: descriptor.fitted(draft.base.schema()) }.into()])?;
+    if let Some(mut keeper) = keeper {
+        keeper.record.disinherit(&inherited);
         draft.put(keeper);
     }
-    draft.put(entry);
     Ok(())
 }

@@ -9,13 +9,14 @@ use itertools::Itertools;
 
 use super::Snapshot;
 use crate::error::Result;
-use crate::model::{Entry, Failure, Key, Prefix};
+use crate::filter::{Clause, Filter};
+use crate::model::{AttributeType, Catalogue, Entry, Failure, Key, Prefix, Tally};
 use crate::store::{Changes, Put};
 
 /// A commit with changes on top.
 #[derive(Debug)]
 pub(crate) struct Draft {
-    pub(super) base: Snapshot,
+    pub base: Snapshot,
     /// The changes that a commit is writing just now.
     pub(super) committing: Arc<Changes>,
     pub(super) changes: Changes,
@@ -30,6 +31,8 @@ pub(crate) struct Draft {
 struct Reads {
     keys: HashSet<Key>,
     prefixes: Vec<Prefix>,
+    /// Each with the catalogue that it was read under.
+    filters: Vec<(Filter, Option<Catalogue>)>,
 }
 
 impl Draft {
@@ -81,6 +84,31 @@ impl Draft {
         Ok(keys)
     }
 
+    fn catalogue(&self) -> Catalogue {
+        self.base
+            .view
+            .manifest
+            .catalogue
+            .clone()
+            .with(&self.committing.catalogue)
+            .with(&self.changes.catalogue)
+    }
+
+    /// The keys whose records pass a filter.
+    pub fn select(&self, filter: &Filter) -> Result<BTreeSet<Key>> {
+        let is_blank =
+            self.base.view.catalogue().is_none() && self.committing.is_empty() && self.changes.is_empty();
+        let catalogue = (!is_blank).then(|| self.catalogue());
+        let mut keys = keys_passing(&self.base, filter, catalogue.as_ref())?;
+        keys.retain(|key| self.change(key.as_bytes()).is_none());
+        let passes = filter.of_entries(self.base.schema(), catalogue.as_ref())?;
+        keys.extend(self.uncommitted().filter(|entry| passes(entry)).map(|entry| entry.record.key.clone()));
+        self.reads
+            .iter()
+            .for_each(|reads| reads.borrow_mut().filters.push((filter.clone(), catalogue.clone())));
+        Ok(keys)
+    }
+
     /// The failed files under a prefix.
     pub fn failures(&self, prefix: &Prefix) -> Result<Vec<(Key, Failure)>> {
         let mut failures = self.base.view.failures()?;
@@ -93,7 +121,68 @@ impl Draft {
         Ok(failures.into_iter().filter(|(key, _)| prefix.covers(key)).collect())
     }
 
-    /// `entry` has passed [`Entry::check`].
+    /// Puts all of them, or if one does not fit the schema or the attributes' types none.
+    pub fn put_all(&mut self, entries: impl IntoIterator<Item = Arc<Entry>>) -> Result<()> {
+        let (mut entries, schema) = (entries.into_iter().collect_vec(), self.base.schema());
+        for entry in &mut entries {
+            if entry.descriptor.has_successor() {
+                Arc::make_mut(entry).descriptor = entry.descriptor.fitted(schema);
+            }
+            entry.check(schema)?;
+        }
+        let annotated = || entries.iter().flat_map(|entry| entry.record.attributes.iter());
+        if annotated().next().is_some() {
+            let kinds = annotated().map(|(name, value)| (name, value.kind())).unique().collect_vec();
+            let catalogue =
+                self.admit(&kinds, || Filter::except(entries.iter().map(|entry| &entry.record.key)))?;
+            entries.iter_mut().for_each(|entry| respell(entry, &catalogue));
+        }
+        entries.into_iter().for_each(|entry| self.put(entry));
+        Ok(())
+    }
+
+    /// Adds entries and counts them. Where a key is taken, `combine` makes one entry of the new and the
+    /// old. With `are_fresh` the base has none of the keys, which saves looking for them.
+    pub fn upsert(
+        &mut self,
+        entries: &[Arc<Entry>],
+        are_fresh: bool,
+        combine: impl Fn(&Entry, &Entry) -> Result<Entry>,
+    ) -> Result<Tally> {
+        let (mut tally, mut changed) = (Tally::default(), Vec::with_capacity(entries.len()));
+        for new in entries {
+            let key = new.record.key.as_bytes();
+            let old = if are_fresh { self.change(key).flatten().cloned() } else { self.get(key)? };
+            let entry =
+                old.as_ref().map_or_else(|| Ok(new.clone()), |old| combine(new, old).map(Arc::new))?;
+            changed.extend(tally.count(old.as_ref(), &entry).then_some(entry));
+        }
+        self.put_all(changed).map(|()| tally)
+    }
+
+    /// Enters attributes in the catalogue before any record has them.
+    pub fn declare(&mut self, attributes: &[(String, AttributeType)]) -> Result<()> {
+        self.admit(&attributes.iter().map(|(name, kind)| (name.as_str(), *kind)).collect_vec(), Filter::all)
+            .map(drop)
+    }
+
+    /// Makes room for values of these types, beside those of the records that are `staying`.
+    fn admit(&mut self, kinds: &[(&str, AttributeType)], staying: impl Fn() -> Filter) -> Result<Catalogue> {
+        let (before, mut after) = (self.catalogue(), self.catalogue());
+        for (position, &(name, kind)) in kinds.iter().enumerate() {
+            after.admit(name, kind, || {
+                let is_earlier = kinds[..position].iter().any(|(other, _)| other.eq_ignore_ascii_case(name));
+                Ok(is_earlier || !self.select(&staying().and(Clause::Holding(name.to_owned())))?.is_empty())
+            })?;
+        }
+        for (name, kind) in after.own().filter(|&(name, kind)| before.get(name) != Some((name, kind))) {
+            self.changes.catalogue.note(name, kind);
+            self.writes += 1;
+        }
+        Ok(after)
+    }
+
+    /// `entry` has only what came from this draft, or from a file.
     pub fn put(&mut self, entry: impl Into<Arc<Entry>>) {
         let entry = entry.into();
         self.writes += 1;
@@ -124,9 +213,26 @@ impl Draft {
         self.changes.failures.insert(key, failure);
     }
 
-    /// A key for which a read would have had another answer in a later commit.
+    /// A key, or whatever else, for which a read would have had another answer in a later commit.
     pub(super) fn stale_read(&self, later: &Snapshot) -> Result<Option<Key>> {
         let Some(reads) = self.reads.as_ref().map(RefCell::borrow) else { return Ok(None) };
+        if !later.schema().is_same(self.base.schema()) {
+            return Ok(Some("the schema".into()));
+        }
+        let own = self.catalogue();
+        for (name, kind) in later.view.manifest.catalogue.own() {
+            let is_new = self.base.view.manifest.catalogue.get(name) != Some((name, kind));
+            if is_new && own.get(name).is_some_and(|(_, own)| own.join(kind).is_none()) {
+                return Ok(Some(format!("the type of {name}").into()));
+            }
+        }
+        for (filter, catalogue) in &reads.filters {
+            let catalogue = catalogue.as_ref().or(later.view.catalogue());
+            let [then, now] = [&self.base, later].map(|snapshot| keys_passing(snapshot, filter, catalogue));
+            if let Some(key) = then?.symmetric_difference(&now?).next() {
+                return Ok(Some(key.clone()));
+            }
+        }
         for key in &reads.keys {
             if self.base.get(key)? != later.get(key)? {
                 return Ok(Some(key.clone()));
@@ -144,4 +250,23 @@ impl Draft {
 
 fn keys_under(snapshot: &Snapshot, prefix: &Prefix) -> Result<BTreeSet<Key>> {
     snapshot.view.records(Some(prefix), &[]).map_ok(|(_, stored)| Key::from(stored.key)).collect()
+}
+
+fn keys_passing(
+    snapshot: &Snapshot,
+    filter: &Filter,
+    catalogue: Option<&Catalogue>,
+) -> Result<BTreeSet<Key>> {
+    let eligible = snapshot.view.eligible_under(filter, &[], snapshot.cpu, catalogue)?.told();
+    eligible.records(&[])?.map_ok(|(_, stored)| Key::from(stored.key)).collect()
+}
+
+/// Gives each attribute's name the case that it first had.
+fn respell(entry: &mut Arc<Entry>, catalogue: &Catalogue) {
+    let other_spelling =
+        |(name, _): (&str, _)| catalogue.get(name).map(|known| known.0).filter(|known| *known != name);
+    for name in entry.record.attributes.iter().filter_map(other_spelling).collect_vec() {
+        let attributes = &mut Arc::make_mut(entry).record.attributes;
+        attributes.set(name, attributes.get(name).cloned());
+    }
 }

@@ -4,17 +4,53 @@ use std::sync::Arc;
 
 use super::Draft;
 use super::pending::Edit;
-use crate::error::{Error, Result, invalid, require};
-use crate::model::{Entry, Key, Prefix, Schema};
+use crate::error::{Error, Result, invalid};
+use crate::filter::Filter;
+use crate::model::{Attribute, Entry, Key, Prefix, check_settable};
 
-/// The edit reads nothing.
-pub(super) fn insert_all(schema: &Schema, entries: impl IntoIterator<Item = Entry>) -> Result<impl Edit<()>> {
-    let checked = entries.into_iter().map(|entry| entry.check(schema).map(|()| Arc::new(entry)));
-    let entries = checked.collect::<Result<Box<[_]>>>()?;
-    Ok(move |draft: &mut Draft| {
-        entries.iter().for_each(|entry| draft.put(entry.clone()));
-        Ok(())
-    })
+/// Attributes to set, or with `None` to take away.
+pub(super) type Settings = Vec<(String, Option<Attribute>)>;
+
+pub(super) fn settings(given: impl IntoIterator<Item = (impl Into<String>, Option<Attribute>)>) -> Settings {
+    given.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+pub(super) fn insert_all(entries: impl IntoIterator<Item = Entry>) -> impl Edit<()> + Clone {
+    let entries: Arc<[_]> = entries.into_iter().map(Arc::new).collect();
+    move |draft: &mut Draft| draft.put_all(entries.iter().cloned())
+}
+
+pub(super) fn set_attributes(key: Key, settings: Settings) -> impl Edit<bool> {
+    move |draft: &mut Draft| Ok(set(draft, [key.clone()], &settings)? == 1)
+}
+
+pub(super) fn set_where(filter: Filter, settings: Settings) -> impl Edit<usize> {
+    move |draft: &mut Draft| set(draft, draft.select(&filter)?, &settings)
+}
+
+/// Counts the records that exist, changed or not.
+fn set(draft: &mut Draft, keys: impl IntoIterator<Item = Key>, settings: &Settings) -> Result<usize> {
+    let (mut count, mut changed) = (0, Vec::new());
+    for (name, _) in settings {
+        check_settable(name)?;
+    }
+    for key in keys {
+        let Some(mut entry) = draft.get(key.as_bytes())? else { continue };
+        let before = entry.record.attributes.clone();
+        settings.iter().for_each(|(name, value)| entry.record.attributes.set(name, value.clone()));
+        changed.extend((entry.record.attributes != before).then(|| Arc::new(entry)));
+        count += 1;
+    }
+    draft.put_all(changed).map(|()| count)
+}
+
+pub(super) fn remove_where(filter: Filter) -> impl Edit<usize> {
+    move |draft: &mut Draft| {
+        let keys = draft.select(&filter)?;
+        let count = keys.len();
+        keys.into_iter().for_each(|key| draft.delete(key));
+        Ok(count)
+    }
 }
 
 pub(super) fn set_value(key: Key, value: Option<Vec<u8>>) -> impl Edit<bool> {
@@ -71,20 +107,19 @@ fn rekey(draft: &mut Draft, moves: Vec<(Key, Key)>) -> Result<usize> {
         let Some(mut entry) = draft.get(old.as_bytes())? else { continue };
         new.check()?;
         let vacated = moves.binary_search_by(|(other, _)| other.cmp(new)).is_ok();
-        if !vacated && let Some(mut taken) = draft.get(new.as_bytes())? {
+        if !vacated && let Some(taken) = draft.get(new.as_bytes())? {
             let files = entry.record.file.zip(taken.record.file);
             match files.filter(|_| matches!(old.to_path().try_exists(), Ok(false))) {
                 Some((own, other)) if own.digest == other.digest && own.digest != [0; 16] => copied += 1,
                 Some(_) => edited.push((old, new)),
                 None => return Err(taken_key(old, new)),
             }
-            let values = entry.record.value.as_ref().zip(taken.record.value.as_ref());
-            require!(
-                values.is_none_or(|(own, other)| own == other),
-                KeyTaken: "cannot rename {old} to {new}, which has another value; remove one of them first"
-            );
-            taken.record.value = taken.record.value.or(entry.record.value);
-            entry = taken;
+            if let Some(what) = entry.record.clash(&taken.record) {
+                return Err(
+                    invalid!(KeyTaken: "cannot rename {old} to {new}, which has another {what}; remove one of them first"),
+                );
+            }
+            entry = taken.succeeding(&entry);
         }
         entry.record.key = new.clone();
         entries.push((old.clone(), entry));

@@ -67,7 +67,14 @@ impl<'a> Work<'a> {
     pub fn insert(self) -> Result<()> {
         let Some(position) = self.base.view.manifest.runs.len().checked_sub(1) else { return Ok(()) };
         let _span = tracing::info_span!("insert", rows = self.base.view.tail().len()).entered();
-        let Some((old, sled)) = self.base.sound_checkpoint(position).zip(self.intact_sled(position)) else {
+        let view = &self.base.view;
+        let has_its_features = |old: &&Checkpoint| {
+            let mut features = 0..view.schema().features().len();
+            old.has(view.schema().primary())
+                && features.all(|feature| old.has(feature) || !view.holds(feature, view.tail()))
+        };
+        let old = self.base.sound_checkpoint(position).filter(has_its_features);
+        let Some((old, sled)) = old.zip(self.intact_sled(position)) else {
             return self.recluster(position);
         };
         old.file().forget_checks();
@@ -121,7 +128,13 @@ impl<'a> Work<'a> {
     ) -> Result<bool> {
         // From here on, a kill leaves a folder that nobody trusts.
         self.amend(|manifest| manifest.runs[position].sled = Some(SledEntry { number, digest: None }))?;
-        let run = tree::insert(self.job, view, rows, old, [number, self.take_number()])?;
+        let run = tree::insert(
+            self.job,
+            view,
+            (rows, &self.base.view.manifest.runs[position]),
+            old,
+            [number, self.take_number()],
+        )?;
         run.map_or(Ok(false), |run| self.amend(|manifest| manifest.runs[position] = run).map(|()| true))
     }
 

@@ -114,9 +114,14 @@ impl Maintenance {
 
     /// Runs a task, due or not, once no other writer is running one.
     pub fn force(&self, task: Task, parallel: bool, proceed: Proceed) -> Result<()> {
-        let _working = self.wait_for_own_job(proceed)?;
-        let _duty = self.shared.disk.lock(Duty::Maintain, Instant::now(), proceed)?;
+        let _alone = self.exclude(proceed)?;
         self.run(task, parallel, proceed)
+    }
+
+    /// Waits for the job that is running in any process, and keeps others from starting.
+    pub fn exclude(&self, proceed: Proceed) -> Result<impl Sized + use<'_>> {
+        let working = self.wait_for_own_job(proceed)?;
+        Ok((self.shared.disk.lock(Duty::Maintain, Instant::now(), proceed)?, working))
     }
 
     /// Runs the task that `choose` picks, and gives it with its outcome. There is none while another

@@ -1,5 +1,6 @@
 //! The writer, its readers, and the jobs that keep a database fast and sound.
 
+mod alter;
 mod audit;
 #[cfg(feature = "copies")]
 mod clean;
@@ -7,6 +8,8 @@ mod clean;
 mod copies;
 mod draft;
 mod edits;
+#[cfg(feature = "pictures")]
+mod fill;
 mod jobs;
 mod maintenance;
 mod options;
@@ -14,6 +17,7 @@ mod pending;
 #[cfg(feature = "pictures")]
 mod pictures;
 mod policy;
+mod schemas;
 mod shared;
 mod snapshot;
 mod stats;
@@ -25,7 +29,10 @@ mod upload;
 mod verify;
 mod writer;
 
+pub use alter::Altered;
 pub(crate) use draft::Draft;
+#[cfg(feature = "pictures")]
+pub(crate) use fill::COMMIT_EVERY;
 pub use options::{Options, withdrawing};
 pub use snapshot::Snapshot;
 pub use stats::{LineStats, NodeStats, Stats};

@@ -16,9 +16,9 @@ impl Options {
 }
 
 impl Database {
-    /// What turns pictures into this database's entries.
+    /// What turns pictures into this database's entries, as of the last commit.
     pub fn describer(&self) -> &Describer {
-        &self.describer
+        &self.schemas.of(&self.snapshot()).describer
     }
 
     /// Describes a picture and inserts it.
@@ -26,7 +26,7 @@ impl Database {
     /// # Errors
     /// As [`Describer::entry`] and [`Database::insert`].
     pub fn insert_picture(&self, key: impl Into<Key>, picture: &Picture) -> Result<()> {
-        self.insert(self.describer.entry(key, picture)?)
+        self.insert(self.describer().entry(key, picture)?)
     }
 }
 

@@ -38,7 +38,7 @@ impl Shared {
             let wanted = options.schema.as_ref().unwrap_or(&manifest.schema);
             require!(
                 *wanted == manifest.schema,
-                Schema: "the database at {:?} has the schema {}, not {wanted}",
+                Schema: "the database at {:?} has the schema {}, not {wanted}; `alter` changes a schema",
                 folder.path(),
                 manifest.schema
             );

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rayon::prelude::*;
 
 #[cfg(feature = "copies")]
@@ -11,10 +11,11 @@ use crate::copies::{self, Loader};
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
 use crate::error::{Error, Result, require};
+use crate::filter::{Clause, Filter, PassedOver};
 use crate::kernel::Cpu;
-use crate::model::{Entry, Failure, Key, Match, Prefix, Record, Schema};
+use crate::model::{AttributeType, Entry, Failure, Key, Match, Prefix, Record, Schema};
 use crate::search::{self, Explanation, Query, Source};
-use crate::store::{Folder, Lineage, Manifest, Run, View};
+use crate::store::{Eligible, Folder, Lineage, Manifest, Run, View};
 use crate::tree::Checkpoint;
 
 /// One commit of a database, which stays as it is whatever writers do.
@@ -86,7 +87,8 @@ impl Snapshot {
         manifest: Manifest,
         previous: Option<(&Snapshot, Lineage)>,
     ) -> Result<(Snapshot, Vec<Error>)> {
-        let previous = previous.filter(|(previous, _)| *previous.schema() == manifest.schema);
+        let settings = previous.map(|(previous, _)| previous);
+        let previous = previous.filter(|(previous, _)| previous.schema().is_same(&manifest.schema));
         let view =
             View::open(folder, manifest, previous.map(|(previous, lineage)| (&*previous.view, lineage)))?;
         let (view, previous, mut damage) =
@@ -106,11 +108,14 @@ impl Snapshot {
         let checkpoints = view.manifest.runs.iter().map(checkpoint).collect();
         let snapshot = Snapshot {
             #[cfg(feature = "pictures")]
-            describer: previous
-                .map_or_else(|| Describer::new(view.schema()), |previous| previous.describer.clone()),
+            describer: match settings {
+                Some(same) if previous.is_some() => same.describer.clone(),
+                Some(altered) => altered.describer.for_schema(view.schema()),
+                None => Describer::new(view.schema()),
+            },
             #[cfg(feature = "copies")]
-            loader: previous.map(|previous| previous.loader.clone()).unwrap_or_default(),
-            cpu: previous.map_or_else(Cpu::best, |previous| previous.cpu),
+            loader: settings.map(|settings| settings.loader.clone()).unwrap_or_default(),
+            cpu: settings.map_or_else(Cpu::best, |settings| settings.cpu),
             folder: folder.clone(),
             view,
             checkpoints,
@@ -184,6 +189,57 @@ impl Snapshot {
         key: &[u8],
     ) -> impl Iterator<Item = Result<Record>> + use<'a> {
         self.view.records(prefix, key).map(|found| found?.1.record())
+    }
+
+    /// The records that pass a filter, in key order, from the first key past `after` on. No key is empty.
+    ///
+    /// # Errors
+    /// As [`Snapshot::count`].
+    pub fn list_where<'a>(
+        &'a self,
+        filter: &Filter,
+        after: &[u8],
+    ) -> Result<impl Iterator<Item = Result<Record>> + use<'a>> {
+        let found = match &filter.clauses[..] {
+            [Clause::Under(prefixes)] if prefixes.len() == 1 => {
+                Either::Left(self.view.records(prefixes.first(), after))
+            }
+            _ => Either::Right(self.eligible(filter, &[])?.records(after)?),
+        };
+        Ok(found.map(|found| found?.1.record()))
+    }
+
+    /// How many records pass a filter.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`] if it has a name that the database lacks or a value of the wrong type, and
+    /// [`Error::Damaged`].
+    pub fn count(&self, filter: impl Into<Filter>) -> Result<usize> {
+        Ok(self.eligible(&filter.into(), &[])?.len())
+    }
+
+    /// The name and type of each attribute that a condition can test, the built-in ones first.
+    pub fn attributes(&self) -> impl Iterator<Item = (&str, AttributeType)> {
+        self.view.manifest.catalogue.iter()
+    }
+
+    /// The records that a query leaves out without judging them. A search also logs a warning of them.
+    ///
+    /// # Errors
+    /// As [`Snapshot::count`].
+    pub fn passed_over(&self, query: &Query) -> Result<PassedOver> {
+        if !self.view.may_pass_over() {
+            return Ok(PassedOver::default());
+        }
+        #[cfg(feature = "copies")]
+        if !query.is_exact() {
+            return copies::passed_over(self.source(), query.settings.scope());
+        }
+        Ok(self.eligible(&query.settings.scope(), &search::compared(query, self.schema())?)?.passed_over)
+    }
+
+    pub(crate) fn eligible(&self, filter: &Filter, features: &[usize]) -> Result<Eligible<'_>> {
+        self.view.eligible(filter, features, self.cpu).map(Eligible::told)
     }
 
     /// As [`Snapshot::list`], with the descriptors.

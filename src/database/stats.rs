@@ -1,12 +1,16 @@
 //! Sizes and shapes, for people to look at.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::Snapshot;
 use crate::error::{Result, require};
-use crate::model::{Node, Prefix};
-use crate::tree::Keyspace;
+use crate::filter::Filter;
+use crate::model::{AttributeType, Node};
+use crate::store::Run;
+use crate::tree::{Keyspace, Lines};
 
 /// The size and shape of a database.
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +30,10 @@ pub struct Stats {
     pub levels: u8,
     /// Each feature, in the text form of a [`FeatureSpec`](crate::FeatureSpec).
     pub features: Vec<String>,
+    /// For each feature that some records lack, how many do.
+    pub lacking: BTreeMap<String, usize>,
+    /// The type of each of the caller's own attributes.
+    pub attributes: BTreeMap<String, AttributeType>,
     /// The number of segment files.
     pub segments: usize,
     /// The number of runs, each of which has lines of its own.
@@ -69,14 +77,6 @@ pub struct LineStats {
 }
 
 impl Snapshot {
-    /// The number of images under any of these prefixes, or with none of all images.
-    ///
-    /// # Errors
-    /// [`Error::Damaged`](crate::Error::Damaged).
-    pub fn count(&self, prefixes: &[Prefix]) -> Result<usize> {
-        Ok(self.view.eligible(prefixes)?.len())
-    }
-
     /// Counts and sizes, without reading the descriptors.
     ///
     /// # Errors
@@ -93,11 +93,18 @@ impl Snapshot {
             .filter(|file| file.is_file())
             .map(|file| file.len())
             .sum();
-        let nodes = Keyspace::all(schema).filter(|_| !checkpoints.is_empty()).map(|keyspace| NodeStats {
+        let places =
+            Run::places(schema, |feature| checkpoints.iter().any(|checkpoint| checkpoint.has(feature)));
+        let nodes = Keyspace::all(schema, &places).map(|keyspace| NodeStats {
             feature: schema.features()[keyspace.feature].name().to_owned(),
             node: keyspace.node,
-            lines: checkpoints.iter().map(|checkpoint| checkpoint.lines(keyspace).count).sum(),
+            lines: self.lines(keyspace).map(|lines| lines.count).sum(),
         });
+        let mut lacking = BTreeMap::new();
+        for spec in schema.features() {
+            let count = self.count(Filter::lacking(spec.name()))?;
+            lacking.extend((count > 0).then(|| (spec.name().to_owned(), count)));
+        }
         Ok(Stats {
             images: self.len(),
             bytes: manifest.bytes.len() as u64 + store_bytes + checkpoint_bytes + sled_bytes,
@@ -106,6 +113,8 @@ impl Snapshot {
             sled_bytes,
             levels: schema.levels(),
             features: schema.features().iter().map(ToString::to_string).collect(),
+            lacking,
+            attributes: manifest.catalogue.0.iter().cloned().collect(),
             segments: manifest.segments.len(),
             runs: manifest.runs.len(),
             removed: self.view.removed.len(),
@@ -119,6 +128,13 @@ impl Snapshot {
         })
     }
 
+    /// A keyspace's lines in each run that has them.
+    fn lines(&self, keyspace: Keyspace) -> impl Iterator<Item = Lines<'_>> {
+        let checkpoints =
+            self.checkpoints.iter().flatten().filter(move |checkpoint| checkpoint.has(keyspace.feature));
+        checkpoints.map(move |checkpoint| checkpoint.lines(keyspace))
+    }
+
     /// The lines of one node, for each feature that covers it.
     ///
     /// # Errors
@@ -127,10 +143,12 @@ impl Snapshot {
         let schema = self.schema();
         require!(schema.features().iter().any(|spec| spec.covers(node)), "the database has no node {node}");
         let mut stats = Vec::new();
-        let keyspaces = Keyspace::all(schema).filter(|keyspace| keyspace.node == node);
+        let places = Run::places(schema, |_| true);
+        let keyspaces = Keyspace::all(schema, &places).filter(|keyspace| keyspace.node == node);
         for keyspace in keyspaces {
-            let runs = self.checkpoints.iter().flatten().map(|checkpoint| checkpoint.lines(keyspace));
-            let own = runs.flat_map(|lines| (0..lines.count).map(move |position| (lines, position)));
+            let own = self
+                .lines(keyspace)
+                .flat_map(|lines| (0..lines.count).map(move |position| (lines, position)));
             for (line, (lines, position)) in own.enumerate() {
                 let ((centroid, radius), mut images) = (lines.sphere(position)?, 0);
                 lines.postings([position].into_iter(), |rows| images += self.view.live_rows(rows).count())?;

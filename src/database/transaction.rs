@@ -8,7 +8,8 @@ use super::maintenance::Maintenance;
 use super::shared::Shared;
 use super::{Database, Draft, Snapshot, edits};
 use crate::error::{Error, Result};
-use crate::model::{Entry, Key, Prefix};
+use crate::filter::Filter;
+use crate::model::{Attribute, Entry, Key, Prefix};
 
 /// Gives a key, if a later commit has made wrong what the transaction decided.
 pub(super) type Check = Box<dyn FnMut(&Draft, &Snapshot) -> Result<Option<Key>> + Send>;
@@ -93,8 +94,39 @@ impl Transaction {
     /// # Errors
     /// As [`Database::insert_all`].
     pub fn insert_all(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        let schema = self.draft.base.schema().clone();
-        edits::insert_all(&schema, entries)?(&mut self.draft)
+        edits::insert_all(entries)(&mut self.draft)
+    }
+
+    /// Sets or takes away some of a record's attributes. Returns whether there is such a record.
+    ///
+    /// # Errors
+    /// As [`Database::set_attributes`].
+    pub fn set_attributes(
+        &mut self,
+        key: impl AsRef<[u8]>,
+        attributes: impl IntoIterator<Item = (impl Into<String>, Option<Attribute>)>,
+    ) -> Result<bool> {
+        edits::set_attributes(key.as_ref().into(), edits::settings(attributes))(&mut self.draft)
+    }
+
+    /// The same for every record that passes, and counts them.
+    ///
+    /// # Errors
+    /// As [`Database::set_where`].
+    pub fn set_where(
+        &mut self,
+        filter: impl Into<Filter>,
+        attributes: impl IntoIterator<Item = (impl Into<String>, Option<Attribute>)>,
+    ) -> Result<usize> {
+        edits::set_where(filter.into(), edits::settings(attributes))(&mut self.draft)
+    }
+
+    /// Removes every record that passes, and counts them. The commit conflicts if others have come to pass.
+    ///
+    /// # Errors
+    /// As [`Database::remove_where`].
+    pub fn remove_where(&mut self, filter: impl Into<Filter>) -> Result<usize> {
+        edits::remove_where(filter.into())(&mut self.draft)
     }
 
     /// Changes or clears a record's value. Returns whether there is such a record.
@@ -147,11 +179,7 @@ impl Transaction {
         if self.draft.changes.is_empty() {
             return turn.confirm();
         }
-        // A claim is a promise that no commit comes before the one that it is for.
-        if turn.is_claimed() {
-            turn.commit_pending(Some(start), &|| Ok(()))?;
-        }
-        let latest = turn.take(start)?;
+        let latest = turn.take_alone(start)?;
         if latest.commit() != self.draft.base.commit() {
             let mut checks = self.checks.iter_mut().map(|check| check(&self.draft, &latest));
             let stale =

@@ -11,7 +11,7 @@ use super::{Database, Draft, Fault, Options, Snapshot};
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Descriptor, Entry, FeatureSpec, Schema, Tally, proceed};
+use crate::model::{AttributeType, Entry, FeatureSpec, Schema, Tally, proceed};
 use crate::store::{Folder, recover};
 
 /// About how much memory the entries of one commit take in a bulk load.
@@ -32,8 +32,7 @@ impl Database {
         (entries > self.batch_len()).then(|| self.maintenance.pause())
     }
 
-    /// Adds entries and counts them. Where a key is taken, `combine` makes one entry of the new and the
-    /// old. `fresh` may be a commit in which none of the keys is, which saves looking for them.
+    /// As [`Draft::upsert`]. `fresh` may be a commit in which none of the keys is.
     pub(crate) fn upsert(
         &self,
         entries: impl IntoIterator<Item = Entry>,
@@ -42,26 +41,27 @@ impl Database {
     ) -> Result<Tally> {
         let entries: Box<[_]> = entries.into_iter().map(Arc::new).collect();
         self.edit(move |draft: &mut Draft| {
-            let is_fresh = fresh.as_ref().is_some_and(|fresh| fresh.commit() == draft.base.commit());
-            let (mut tally, mut changed) = (Tally::default(), Vec::with_capacity(entries.len()));
-            for new in &entries {
-                let key = new.record.key.as_bytes();
-                let old = if is_fresh { draft.change(key).flatten().cloned() } else { draft.get(key)? };
-                let entry =
-                    old.as_ref().map_or_else(|| Ok(new.clone()), |old| combine(new, old).map(Arc::new))?;
-                entry.check(draft.base.schema())?;
-                changed.extend(tally.count(old.as_ref(), &entry).then_some(entry));
-            }
-            changed.into_iter().for_each(|entry| draft.put(entry));
-            Ok(tally)
+            let are_fresh = fresh.as_ref().is_some_and(|fresh| fresh.commit() == draft.base.commit());
+            draft.upsert(&entries, are_fresh, &combine)
         })
     }
 
+    /// Enters attributes in the catalogue, unless one has another type here.
+    pub(crate) fn declare<'a>(
+        &self,
+        attributes: impl Iterator<Item = (&'a str, AttributeType)>,
+    ) -> Result<()> {
+        let attributes = attributes.map(|(name, kind)| (name.to_owned(), kind)).collect_vec();
+        self.edit(move |draft: &mut Draft| draft.declare(&attributes))
+    }
+
     /// Adds another database's records, in several commits if there are many. Under a key that both
-    /// have, the other's record wins, but keeps this one's value if it has none itself.
+    /// have, the other's record wins, but keeps those of this one's value, attributes and, for the same
+    /// picture, features that it has not got itself.
     ///
     /// # Errors
-    /// [`Error::Schema`], before any change, unless the other has each of this one's features, computed alike.
+    /// [`Error::Schema`], before any change, unless the two share a feature and compute those alike.
+    /// [`Error::Invalid`] if an attribute has unlike types in them.
     pub fn merge(&self, other: &Snapshot) -> Result<Tally> {
         self.merge_until(other, || false)
     }
@@ -71,45 +71,43 @@ impl Database {
     /// # Errors
     /// As [`Database::merge`], and [`Error::Interrupted`].
     pub fn merge_until(&self, other: &Snapshot, stop: impl Fn() -> bool) -> Result<Tally> {
-        let specs = self.schema().features();
-        check_fills(other, self.schema())?;
+        let schema = self.schema();
+        check_fills(other, schema)?;
+        self.declare(other.view.manifest.catalogue.own())?;
         let (_paused, mut tally) = (self.pause_for(other.len()), Tally::default());
         for batch in &other.entries(None).chunks(self.batch_len()) {
             proceed(&stop)?;
-            let narrowed = |entry: Result<Entry>| {
-                let Entry { record, descriptor } = entry?;
-                let with = |own: Descriptor, spec: &FeatureSpec| {
-                    Ok::<_, Error>(own.with(spec.name(), descriptor.bytes(spec)?))
-                };
-                Ok(Entry { record, descriptor: specs.iter().try_fold(Descriptor::new(), with)? })
-            };
-            tally += self.upsert(batch.map(narrowed).collect::<Result<Vec<_>>>()?, None, |new, old| {
-                let mut entry = new.clone();
-                entry.record.value = entry.record.value.or_else(|| old.record.value.clone());
-                Ok(entry)
+            let narrowed =
+                batch.map_ok(|entry| Entry { descriptor: entry.descriptor.fitted(schema), ..entry });
+            tally += self.upsert(narrowed.collect::<Result<Vec<_>>>()?, None, |new, old| {
+                Ok(new.clone().succeeding(old))
             })?;
             self.commit()?;
         }
-        Ok(tally)
+        self.commit().map(|()| tally)
     }
 }
 
 /// Checks that a snapshot's records can be merged into a database of that schema.
 ///
 /// # Errors
-/// [`Error::Schema`] unless they have each of its features, computed alike.
+/// [`Error::Schema`] unless they share a feature with it, and those are computed alike.
 pub fn check_fills(snapshot: &Snapshot, schema: &Schema) -> Result<()> {
-    for spec in schema.features() {
-        let same = snapshot.schema().feature(spec.name()).is_ok_and(|own| own == spec);
-        require!(same, Schema: "{:?} lacks the feature {spec}; its schema is {}", snapshot.path(), snapshot.schema());
+    let (path, own) = (snapshot.path(), snapshot.schema());
+    let in_both =
+        |spec| own.features().iter().find(|own| own.name() == FeatureSpec::name(spec)).map(|own| (spec, own));
+    let shared = schema.features().iter().filter_map(in_both).collect_vec();
+    require!(!shared.is_empty(), Schema: "{path:?} has none of the features of {schema}; its schema is {own}, and `alter` adds a feature");
+    for (spec, own) in shared {
+        require!(own == spec, Schema: "{path:?} has the feature {own}, not {spec}; `alter` changes the levels of either");
         #[cfg(feature = "pictures")]
         {
             let [theirs, ours] =
                 [snapshot.schema(), schema].map(|own| Describer::new(own).side_of(spec.name()));
             require!(
-                theirs == ours || spec.shares_canvas() && snapshot.schema().feature(spec.name())?.shares_canvas(),
+                theirs == ours || spec.shared_canvas().is_some() && own.shared_canvas().is_some(),
                 Schema: "{:?} computes {} from another size of picture, since release 0.1 created one of the two \
-                 databases; add its pictures instead, or merge it with the command into a folder that does not exist",
+                 databases; add its pictures instead, or have `alter` drop that feature there and add it again",
                 snapshot.path(),
                 spec.name()
             );
@@ -155,6 +153,7 @@ pub fn salvage(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<Salvage> 
     let faults = remains.damage.drain(..).map(Fault::of).try_collect()?;
     let mut report = Salvage { saved: 0, lost: remains.lost_rows, faults, complete: false };
     let database = Options::new().schema(remains.schema.clone()).background(false).open(to)?;
+    database.declare(remains.catalogue.own())?;
     for batch in &remains.entries().chunks(database.batch_len()) {
         for entry in batch {
             match entry {

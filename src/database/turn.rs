@@ -72,6 +72,15 @@ impl Turn<'_> {
         self.take_unless(Some(start), &|| Ok(()))
     }
 
+    /// As [`Turn::take`], for a commit that is not of the pending edits.
+    pub fn take_alone(&mut self, start: Instant) -> Result<Snapshot> {
+        // A claim is a promise that no commit comes before the one that it is for.
+        if self.is_claimed() {
+            self.commit_pending(Some(start), &|| Ok(()))?;
+        }
+        self.take(start)
+    }
+
     /// With no `start` there is no time-out.
     pub fn take_unless(
         &mut self,
@@ -109,7 +118,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub fn is_claimed(&self) -> bool {
+    fn is_claimed(&self) -> bool {
         self.publisher.claim.is_some()
     }
 
@@ -186,6 +195,11 @@ impl Turn<'_> {
     /// has been taken, and must be taken again after this.
     pub fn publish(&mut self, manifest: Manifest) -> Result<()> {
         self.install(manifest, false, None)
+    }
+
+    /// As [`Turn::publish`], for a commit after which the pending edits must be made again.
+    pub fn publish_commit(&mut self, manifest: Manifest) -> Result<()> {
+        self.shared.disk.or_poison(self.install(manifest, true, None))
     }
 
     /// `unmerged` is a commit's manifest before its small merge.

@@ -32,7 +32,16 @@ impl Database {
         picture: &Picture,
         value: Option<Vec<u8>>,
     ) -> Result<Option<Match>> {
-        let mut arrival = Arrival::new(self.shared.latest()?, key.into(), picture, value)?;
+        self.insert_entry_unless_copy(with_value(self.describer().entry(key, picture)?, value), picture)
+    }
+
+    /// As [`Database::insert_unless_copy`], for the picture's [entry](crate::Describer::entry), to which the
+    /// caller may have added a value, attributes and external features.
+    ///
+    /// # Errors
+    /// As [`Database::insert_unless_copy`].
+    pub fn insert_entry_unless_copy(&self, entry: Entry, picture: &Picture) -> Result<Option<Match>> {
+        let mut arrival = Arrival::new(self.shared.latest()?, entry, picture)?;
         // Pictures are compared outside the turn, so the insert waits for a round in which no new one turns up.
         loop {
             let (start, mut turn) = (Instant::now(), self.shared.queue());
@@ -43,10 +52,7 @@ impl Database {
             if unsettled.is_empty() {
                 let entry = arrival.admit(&pending.draft)?;
                 turn.claim(&self.shared)?;
-                return pending.apply(move |draft: &mut Draft| {
-                    draft.put(entry.clone());
-                    Ok(None)
-                });
+                return pending.apply(move |draft: &mut Draft| draft.put_all([entry.clone()]).map(|()| None));
             }
             drop((pending, turn));
             if let Some(copy) = arrival.settle(unsettled)? {
@@ -69,16 +75,32 @@ impl Transaction {
         picture: &Picture,
         value: Option<Vec<u8>>,
     ) -> Result<Option<Match>> {
-        let mut arrival = Arrival::new(self.draft.base.clone(), key.into(), picture, value)?;
+        self.insert_entry_unless_copy(
+            with_value(self.snapshot().describer.entry(key, picture)?, value),
+            picture,
+        )
+    }
+
+    /// As [`Transaction::insert_unless_copy`], for the picture's entry.
+    ///
+    /// # Errors
+    /// As [`Database::insert_entry_unless_copy`].
+    pub fn insert_entry_unless_copy(&mut self, entry: Entry, picture: &Picture) -> Result<Option<Match>> {
+        let mut arrival = Arrival::new(self.draft.base.clone(), entry, picture)?;
         let unsettled = arrival.unsettled(&self.draft)?;
         if let Some(copy) = arrival.settle(unsettled)? {
             // The answer rests on this record.
             return self.draft.contains(copy.record.key.as_bytes()).map(|_| Some(copy));
         }
-        self.draft.put(arrival.admit(&self.draft)?);
+        self.draft.put_all([arrival.admit(&self.draft)?])?;
         self.checks.push(Box::new(move |draft, later| arrival.newcomer(draft, later)));
         Ok(None)
     }
+}
+
+fn with_value(mut entry: Entry, value: Option<Vec<u8>>) -> Entry {
+    entry.record.value = value;
+    entry
 }
 
 /// A picture on its way in.
@@ -90,9 +112,7 @@ struct Arrival {
 }
 
 impl Arrival {
-    fn new(snapshot: Snapshot, key: Key, picture: &Picture, value: Option<Vec<u8>>) -> Result<Arrival> {
-        let mut entry = snapshot.describer.entry(key, picture)?;
-        entry.record.value = value;
+    fn new(snapshot: Snapshot, mut entry: Entry, picture: &Picture) -> Result<Arrival> {
         entry.check(snapshot.schema())?;
         let upload = Upload::new(&entry, picture)?;
         entry.record.digest = upload.digest();

@@ -8,12 +8,12 @@ use std::time::Instant;
 use super::maintenance::Maintenance;
 use super::pending::Edit;
 use super::policy::Task;
+use super::schemas::Schemas;
 use super::shared::Shared;
 use super::{Draft, Options, Snapshot, edits};
-#[cfg(feature = "pictures")]
-use crate::describe::Describer;
 use crate::error::Result;
-use crate::model::{Entry, Key, Match, Prefix, Schema, proceed};
+use crate::filter::Filter;
+use crate::model::{Attribute, Entry, Key, Match, Prefix, Schema, proceed};
 use crate::search::Query;
 use crate::store::{Disk, Folder, Journal, Journals};
 
@@ -29,9 +29,7 @@ use crate::store::{Disk, Folder, Journal, Journals};
 pub struct Database {
     pub(super) shared: Arc<Shared>,
     pub(super) maintenance: Arc<Maintenance>,
-    schema: Schema,
-    #[cfg(feature = "pictures")]
-    pub(super) describer: Describer,
+    pub(super) schemas: Schemas,
     journals: Journals,
 }
 
@@ -47,17 +45,13 @@ impl Database {
 
     pub(super) fn open_with(path: &Path, options: Options) -> Result<Database> {
         let shared = Arc::new(Shared::open(Folder::new(path)?, &options)?);
-        let snapshot = shared.known();
         let maintenance = Maintenance::new(shared.clone(), &options);
         maintenance.wake();
-        let (schema, journals) = (snapshot.schema().clone(), Journals::default());
         Ok(Database {
+            schemas: Schemas::new(&shared.known()),
             shared,
             maintenance,
-            schema,
-            #[cfg(feature = "pictures")]
-            describer: snapshot.describer,
-            journals,
+            journals: Journals::default(),
         })
     }
 
@@ -66,9 +60,9 @@ impl Database {
         self.shared.disk.folder.path()
     }
 
-    /// What the database stores for each picture.
+    /// What the database stores for each picture, as of the last commit.
     pub fn schema(&self) -> &Schema {
-        &self.schema
+        &self.schemas.of(&self.snapshot()).schema
     }
 
     /// The last commit, for reading. This is cheap, and never waits for a write. If another writer's
@@ -133,7 +127,8 @@ impl Database {
     /// Adds an entry, or replaces the one under its key.
     ///
     /// # Errors
-    /// [`Error::Invalid`](crate::Error::Invalid) if the descriptor does not fit the schema, or the key or value is too long.
+    /// [`Error::Invalid`](crate::Error::Invalid) if the descriptor does not fit the schema, an attribute has
+    /// another type than its name has here, or the key or value is too long.
     pub fn insert(&self, entry: Entry) -> Result<()> {
         self.insert_all([entry])
     }
@@ -143,9 +138,48 @@ impl Database {
     /// # Errors
     /// As [`Database::insert`].
     pub fn insert_all(&self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        let edit = edits::insert_all(&self.schema, entries)?;
+        let edit = edits::insert_all(entries);
         self.shared.disk.check()?;
-        self.shared.pending.lock().apply(edit)
+        let mut pending = self.shared.pending.lock();
+        pending.rebase(self.shared.current.read().clone());
+        let outcome = pending.apply(edit.clone());
+        drop(pending);
+        // Only a refusal is worth a look at the disk, where the schema may have changed.
+        outcome.or_else(|_| self.edit(edit))
+    }
+
+    /// Sets some of a record's attributes, and takes away those given `None`. The descriptor stays where
+    /// it is. Returns whether there is such a record.
+    ///
+    /// # Errors
+    /// [`Error::Invalid`](crate::Error::Invalid) if a value has another type than its name has here.
+    pub fn set_attributes(
+        &self,
+        key: impl AsRef<[u8]>,
+        attributes: impl IntoIterator<Item = (impl Into<String>, Option<Attribute>)>,
+    ) -> Result<bool> {
+        self.edit(edits::set_attributes(key.as_ref().into(), edits::settings(attributes)))
+    }
+
+    /// As [`Database::set_attributes`] for every record that passes, and counts them. They are held in
+    /// memory until the commit.
+    ///
+    /// # Errors
+    /// As [`Database::set_attributes`] and [`Snapshot::count`].
+    pub fn set_where(
+        &self,
+        filter: impl Into<Filter>,
+        attributes: impl IntoIterator<Item = (impl Into<String>, Option<Attribute>)>,
+    ) -> Result<usize> {
+        self.edit(edits::set_where(filter.into(), edits::settings(attributes)))
+    }
+
+    /// Removes every record that passes, and counts them.
+    ///
+    /// # Errors
+    /// As [`Snapshot::count`].
+    pub fn remove_where(&self, filter: impl Into<Filter>) -> Result<usize> {
+        self.edit(edits::remove_where(filter.into()))
     }
 
     /// Changes or clears a record's value. Returns whether there is such a record.
@@ -175,7 +209,7 @@ impl Database {
     /// Gives a record another key. Returns whether there was one.
     ///
     /// If its file is gone, and the new key's record is of a file with the same content, the two
-    /// become one, unless they have different values.
+    /// become one, unless their values or attributes differ.
     ///
     /// # Errors
     /// [`Error::KeyTaken`](crate::Error::KeyTaken) if another record has that key.

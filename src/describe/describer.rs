@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::feature::QUADRANT_SIDE;
 use super::{Canvas, Feature, Picture};
@@ -34,7 +35,7 @@ pub struct Describer {
 impl Describer {
     /// A describer of the schema's built-in features.
     pub fn new(schema: &Schema) -> Describer {
-        let builtin = |spec: &FeatureSpec| Some(Arc::new(Builtin::named(spec.name())?) as Arc<dyn Feature>);
+        let builtin = |spec: &FeatureSpec| Some(Arc::new(Builtin::named(spec.stem())?) as Arc<dyn Feature>);
         Describer {
             schema: Arc::new(schema.clone()),
             features: schema.features().iter().map(builtin).collect(),
@@ -71,6 +72,14 @@ impl Describer {
         Ok(Describer { features: features.into(), ..self })
     }
 
+    /// The describer after an alteration, with those of the caller's features that still fit.
+    pub(crate) fn for_schema(&self, schema: &Schema) -> Describer {
+        let own = self.features.iter().flatten();
+        own.fold(Describer::new(schema), |kept, feature| {
+            kept.clone().with_feature(feature.clone()).unwrap_or(kept)
+        })
+    }
+
     /// Decodes the picture on this thread, and computes every feature that is built in or
     /// was given. Add external features with [`Descriptor::with`].
     ///
@@ -81,7 +90,7 @@ impl Describer {
         Ok(self.describe_canvases(&self.canvases(|side| picture.canvas(side))?))
     }
 
-    /// The picture's descriptor and upright size under a key, ready to insert.
+    /// The picture's descriptor, upright size and built-in attributes under a key, ready to insert.
     ///
     /// # Errors
     /// As [`describe`](Describer::describe).
@@ -89,6 +98,10 @@ impl Describer {
         let canvases = self.canvases(|side| picture.canvas(side))?;
         let mut entry = Entry::new(key, self.describe_canvases(&canvases));
         (entry.record.width, entry.record.height) = canvases[0].source_size();
+        entry.record.metadata = picture.metadata();
+        if let Some(metadata) = &mut entry.record.metadata {
+            metadata.pixels = Some((canvases[0].side(), xxh3_64(canvases[0].pixels().as_flattened())));
+        }
         Ok(entry)
     }
 
@@ -96,9 +109,13 @@ impl Describer {
     /// another side would shift its bytes.
     fn side(&self, spec: &FeatureSpec, feature: &dyn Feature) -> u32 {
         let needed = |spec: &FeatureSpec, feature: &dyn Feature| feature.side() << spec.levels().end();
-        let least = if Builtin::named(spec.name()).is_some() { LEAST_SIDE } else { 0 };
-        let sharing = self.computed().filter(|(other, _)| spec.shares_canvas() && other.shares_canvas());
-        sharing.map(|(spec, feature)| needed(spec, feature)).max().unwrap_or(needed(spec, feature).max(least))
+        let Some(level) = spec.shared_canvas() else {
+            let least = if Builtin::named(spec.stem()).is_some() { LEAST_SIDE } else { 0 };
+            return needed(spec, feature).max(least);
+        };
+        let sharing = self.computed().filter(|(other, _)| other.shared_canvas().is_some());
+        let least = if level > 0 { QUADRANT_SIDE << level } else { 0 };
+        sharing.map(|(spec, feature)| needed(spec, feature)).fold(least, u32::max)
     }
 
     /// That side for one of the schema's features, unless it is external.
@@ -109,7 +126,7 @@ impl Describer {
     /// A canvas of each side that is needed, and at least one.
     pub(crate) fn canvases(&self, make: impl FnMut(u32) -> Result<Canvas>) -> Result<Vec<Canvas>> {
         let sides = self.computed().map(|(spec, feature)| self.side(spec, feature)).sorted().dedup();
-        sides.pad_using(1, |_| QUADRANT_SIDE).map(make).collect()
+        sides.pad_using(1, |_| LEAST_SIDE).map(make).collect()
     }
 
     /// Whether descriptors from this describer have the feature.

@@ -140,17 +140,25 @@ impl Format {
 
     /// An ISO media file, which is as likely to be a film as a picture.
     fn of_brands(head: &[u8]) -> Format {
-        let words = head.as_chunks::<4>().0;
-        let brands = &words[..words.len().min(u32::from_be_bytes(words[0]) as usize / 4)];
-        let has = |wanted: &[&[u8; 4]]| wanted.iter().any(|brand| brands.contains(brand));
-        if has(&[b"crx "]) {
+        if has_brand(head, &[b"crx "]) {
             Format::Raw
-        } else if has(&[b"avif", b"avis"]) {
+        } else if is_avif(head) {
             AVIF
-        } else if has(&[b"heic", b"heix", b"heim", b"heis", b"mif1", b"mif2"]) {
+        } else if has_brand(head, &[b"heic", b"heix", b"heim", b"heis", b"mif1", b"mif2"]) {
             HEIC
         } else {
             Format::Unknown
         }
     }
+}
+
+/// `head` is the start of an ISO media file.
+pub(super) fn is_avif(head: &[u8]) -> bool {
+    has_brand(head, &[b"avif", b"avis"])
+}
+
+fn has_brand(head: &[u8], wanted: &[&[u8; 4]]) -> bool {
+    let words = head[..head.len().min(HEAD_BYTES)].as_chunks::<4>().0;
+    let brands = &words[..words.len().min(u32::from_be_bytes(words[0]) as usize / 4)];
+    wanted.iter().any(|brand| brands.contains(brand))
 }

@@ -19,12 +19,14 @@ mod describer;
 mod feature;
 mod format;
 pub(crate) mod formulas;
+mod metadata;
 mod picture;
 mod profile;
 mod raster;
 #[cfg(test)]
 mod tests;
 mod transparency;
+pub(crate) mod workers;
 
 pub use canvas::Canvas;
 pub(crate) use contents::{Coding, Contents, Precision};

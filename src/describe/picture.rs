@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
+use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::decode::{self, Detail, Request};
 use super::format::Format;
 use super::raster::Raster;
-use super::{Canvas, Contents, HEAD_BYTES, Precision};
+use super::{Canvas, Contents, HEAD_BYTES, Precision, metadata};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Record, Rect};
+use crate::model::{Metadata, Record, Rect};
 
 pub(crate) const DEFAULT_MAX_MEGAPIXELS: u32 = 500;
 const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -30,6 +31,8 @@ const THUMBNAIL_QUALITY: u8 = 85;
 pub struct Picture {
     source: Arc<Source>,
     max_megapixels: u32,
+    /// When its file was written, in microseconds since 1970.
+    modified: Option<i64>,
 }
 
 enum Source {
@@ -76,7 +79,11 @@ impl Picture {
             return Err(Error::Unreadable("too large: the file is over 4 GiB".into()));
         }
         file.read_to_end(&mut bytes).map_err(Error::at(path))?;
-        Ok(Picture::new(Source::Encoded(bytes, format)))
+        let modified = metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+        Ok(Picture {
+            modified: modified.map(Timestamp::as_microsecond),
+            ..Picture::new(Source::Encoded(bytes, format))
+        })
     }
 
     /// Takes the content of a picture file. Nothing is checked until the picture is used.
@@ -103,7 +110,7 @@ impl Picture {
     }
 
     fn new(source: Source) -> Picture {
-        Picture { source: Arc::new(source), max_megapixels: DEFAULT_MAX_MEGAPIXELS }
+        Picture { source: Arc::new(source), max_megapixels: DEFAULT_MAX_MEGAPIXELS, modified: None }
     }
 
     /// Refuses to decode a file of more than this many million pixels. The default is 500.
@@ -141,6 +148,12 @@ impl Picture {
             Source::Encoded(bytes, _) => Some(bytes),
             Source::Pixels(_) => None,
         }
+    }
+
+    /// What its file says of itself, unless the picture was given as pixels.
+    pub(crate) fn metadata(&self) -> Option<Box<Metadata>> {
+        let Source::Encoded(bytes, format) = &*self.source else { return None };
+        Some(Box::new(Metadata { modified: self.modified, ..metadata::read(bytes, *format) }))
     }
 
     /// What its file holds besides the first picture's 8-bit pixels. No pixel is decoded.

@@ -15,7 +15,8 @@ use crate::model::{Key, Tally};
 impl Database {
     /// Indexes these files and the pictures in these folders, under their resolved absolute paths.
     ///
-    /// Unchanged files are not opened, moved ones are not decoded, and values stay with their files.
+    /// Unchanged files are not opened, moved ones are not decoded, and values and attributes stay with their
+    /// files. External features are left for an import, and go when a file's picture changes.
     /// It commits every two seconds and at the end, the caller's earlier changes too, so calling it
     /// again resumes an interrupted run. A file that cannot be read is reported to the observer and
     /// counted, and the run goes on.
@@ -76,8 +77,9 @@ impl Database {
         options: &AddOptions,
     ) -> Result<Tally> {
         let (mut run, readings) = (Run::new(self, options), readings.into_iter());
-        let expected = readings.size_hint().0;
+        let (expected, schema) = (readings.size_hint().0, self.schema());
         let outcome = (1..).zip(readings).try_for_each(|(done, reading)| {
+            reading.clone().into_entry().map_or(Ok(()), |entry| entry.check(schema))?;
             run.store(reading)?;
             run.advance(Phase::Reading.at(done, expected.max(done)))
         });

@@ -26,7 +26,6 @@ mod stranded;
 mod walk;
 mod watch;
 mod watches;
-mod workers;
 
 pub use add::check_add;
 pub use live::{find_pictures, not_excluded, present};

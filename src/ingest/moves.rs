@@ -11,8 +11,8 @@ use super::reading::digest;
 use super::run::Run;
 use super::stranded::stranded;
 use super::walk::{Found, Listing};
-use super::workers;
 use crate::database::{Draft, Snapshot};
+use crate::describe::workers;
 use crate::error::Result;
 use crate::model::Phase;
 use crate::model::{FileStamp, Key, Prefix};
@@ -155,7 +155,7 @@ impl Run<'_> {
     }
 
     /// Leaves one record, under the listed name, of each file that is recorded in another case too.
-    /// Two with different values both stay, since a value cannot be made again.
+    /// Two whose values or attributes differ both stay, since those cannot be made again.
     fn respell(&mut self, places: &mut [Place], spellings: &mut Spellings) -> Result<()> {
         for place in places {
             for record in std::mem::take(&mut place.unseen) {
@@ -168,12 +168,11 @@ impl Run<'_> {
                     let Some(mut entry) = draft.get(record.key.as_bytes())? else { return Ok(false) };
                     let known = draft.get(listed.as_bytes())?;
                     let merges = known.is_some();
-                    if let Some(mut known) = known {
-                        match (&known.record.value, entry.record.value) {
-                            (Some(own), Some(other)) if *own != other => return Ok(false),
-                            (_, value) => known.record.value = known.record.value.or(value),
+                    if let Some(known) = known {
+                        if known.record.clash(&entry.record).is_some() {
+                            return Ok(false);
                         }
-                        entry = known;
+                        entry = known.succeeding(&entry);
                     }
                     entry.record.key = listed.clone();
                     draft.put_moved(vec![(record.key.clone(), entry)]);
@@ -251,8 +250,8 @@ fn move_records(draft: &mut Draft, moves: &[(Key, Found)]) -> Result<Vec<Found>>
     let left: HashSet<_> = entries.iter().map(|(entry, _)| entry.record.key.clone()).collect();
     let mut moved = Vec::with_capacity(entries.len());
     for (mut entry, to) in entries {
-        if entry.record.value.is_none() && !left.contains(&to.key) {
-            entry.record.value = draft.get(to.key.as_bytes())?.and_then(|old| old.record.value);
+        if let Some(old) = draft.get(to.key.as_bytes())?.filter(|_| !left.contains(&to.key)) {
+            entry = entry.succeeding(&old);
         }
         entry.record.file = Some(to.stamp);
         moved.push((std::mem::replace(&mut entry.record.key, to.key.clone()), entry));

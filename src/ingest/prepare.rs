@@ -9,9 +9,10 @@ use super::passed::not_pictures;
 use super::reading::sniff;
 use super::run::Run;
 use super::walk::{Found, Listing, is_not_found};
-use super::workers;
+use crate::describe::workers;
 use crate::describe::{DEFAULT_MAX_MEGAPIXELS, Kind};
-use crate::error::{Result, require};
+use crate::error::Result;
+use crate::filter::Filter;
 use crate::model::{Failure, FileStamp, Key, Phase};
 use crate::paths::as_path;
 
@@ -62,24 +63,28 @@ impl Run<'_> {
         if let Some(problem) = not_pictures(&listing, &others).filter(|_| reach == MoveScope::Everywhere) {
             self.reporter.problem(problem)?;
         }
-        listing.files = Vec::new();
+        let may_fill = snapshot.source().view.may_pass_over();
+        if !may_fill {
+            listing.files = Vec::new();
+        }
         let far = changed.iter().filter(|_| reach == MoveScope::Everywhere);
         let sizes: HashSet<_> = far.map(|file| file.stamp.bytes).collect();
         let elsewhere = records_elsewhere(&snapshot, &listing, &sizes)?;
         let unknown = self.recognise(changed, &mut places, &elsewhere)?;
-        if !unknown.is_empty() {
-            self.check_features()?;
+        let unknown: Vec<_> = unknown.into_iter().map(|file| file.key).collect();
+        if may_fill && reach == MoveScope::Everywhere {
+            self.fill(|key| listing.file(key).is_some() && unknown.binary_search(key).is_err())?;
         }
-        Ok((unknown.into_iter().map(|file| file.key).collect(), places))
+        Ok((unknown, places))
     }
 
-    fn check_features(&self) -> Result<()> {
-        for name in self.database.schema().features().iter().map(|spec| spec.name()) {
-            require!(
-                self.database.describer().computes(name),
-                Schema: "the database's feature {name} is external, so files cannot be added; import descriptors"
-            );
-        }
+    /// Completes those of the records that lack a feature or metadata, and that are `wanted`.
+    fn fill(&mut self, wanted: impl Fn(&Key) -> bool) -> Result<()> {
+        self.flush()?;
+        let (options, mut keys) =
+            (self.reporter.options, self.database.snapshot().incomplete(&Filter::all(), true)?);
+        keys.retain(wanted);
+        self.uncommitted.filled += self.database.fill(&keys, &options.callbacks, options.thread_count())?;
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use super::AddOptions;
 use super::walk::{Found, is_not_found};
 use crate::describe::{Describer, HEAD_BYTES, Kind, Picture, kind, lease_file};
 use crate::error::{Error, Result, invalid};
-use crate::model::{Descriptor, Entry, Failure, FileStamp, Key, Record};
+use crate::model::{Descriptor, Entry, Failure, FileStamp, Key, Metadata, Record};
 use crate::paths::{as_path, without_links};
 use crate::store::codec;
 
@@ -55,6 +55,7 @@ pub(super) enum Outcome {
         width: u32,
         height: u32,
         descriptor: Descriptor,
+        metadata: Option<Box<Metadata>>,
     },
     /// The content is at fault, so it is not worth trying again.
     Damaged(Failure),
@@ -79,9 +80,10 @@ impl Reading {
     /// [`Error::Unreadable`] or [`Error::Unsupported`], with the cause.
     pub fn into_entry(self) -> Result<Entry> {
         match self.outcome {
-            Outcome::Described { stamp, width, height, descriptor } => {
-                let record =
-                    Record { key: self.key.into(), width, height, file: Some(stamp), ..Record::default() };
+            Outcome::Described { stamp, width, height, descriptor, metadata } => {
+                let mut record =
+                    Record { key: self.key.into(), width, height, metadata, ..Record::default() };
+                record.stamp(stamp);
                 Ok(Entry { record, descriptor })
             }
             Outcome::Damaged(Failure { problem, .. })
@@ -139,8 +141,8 @@ impl Describer {
         }
         stamp.digest = picture.digest();
         match self.entry(key, &picture) {
-            Ok(Entry { record: Record { width, height, .. }, descriptor }) => {
-                Ok(Outcome::Described { stamp, width, height, descriptor })
+            Ok(Entry { record: Record { width, height, metadata, .. }, descriptor }) => {
+                Ok(Outcome::Described { stamp, width, height, descriptor, metadata })
             }
             Err(Error::Unreadable(problem)) => Ok(Outcome::Damaged(Failure { file: stamp, problem })),
             Err(cause @ Error::TooManyPixels { max_megapixels, .. }) => {

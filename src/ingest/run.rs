@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::time::{Duration, Instant};
 
+use super::AddOptions;
 use super::reading::{Outcome, Reading};
 use super::reporter::Reporter;
-use super::{AddOptions, workers};
-use crate::database::{Database, Draft};
+use crate::database::{COMMIT_EVERY, Database, Draft};
+use crate::describe::workers;
 use crate::error::{Error, Result};
 use crate::model::{Entry, Event, Failure, FileStamp, Key, Phase, Problem, Record, Tally};
 use crate::paths::as_path;
 
-/// The most work that a kill can cost.
-const COMMIT_EVERY: Duration = Duration::from_secs(2);
 /// How long a run that has been told to stop waits for a turn to commit what it has read.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
@@ -61,15 +60,18 @@ impl<'a> Run<'a> {
         *self.unsupported.entry(format).or_default() += 1;
     }
 
-    /// When pruning, drops the record of a file that is no longer a readable picture. A value is the
-    /// caller's and cannot be made again, so a record that has one waits for the file to be mended.
+    /// When pruning, drops the record of a file that is no longer a readable picture. A value, attributes
+    /// and external features cannot be made again, so a record that has any waits for the file to be mended.
     pub fn prune_corrupt(&mut self, key: &Key) -> Result<()> {
         let key = key.clone();
         let removed = self.prunes()
             && self.database.edit(move |draft: &mut Draft| {
                 let old = draft.get(key.as_bytes())?;
-                let is_corrupt =
-                    old.is_some_and(|old| old.record.value.is_none() && !is_current(&old.record));
+                let is_corrupt = old.is_some_and(|old| {
+                    let is_computed =
+                        old.descriptor.features().all(|(name, _)| draft.base.describer().computes(name));
+                    is_computed && !old.record.is_annotated() && !is_current(&old.record)
+                });
                 if is_corrupt {
                     draft.delete(key.clone());
                 }
@@ -96,11 +98,11 @@ impl<'a> Run<'a> {
     /// Decodes files on every thread, and stores what comes of each.
     pub fn read(&mut self, keys: &[Key]) -> Result<()> {
         let _span = tracing::debug_span!("read", files = keys.len()).entered();
-        let (describer, options, mut done) = (self.database.describer(), self.reporter.options, 0);
+        let (database, options, mut done) = (self.database, self.reporter.options, 0);
         workers::each(
             keys,
             options.thread_count(),
-            |key| describer.read_key(key.clone(), options),
+            |key| database.describer().read_key(key.clone(), options),
             |result| {
                 if let Some((_, reading)) = result {
                     self.store(reading)?;
@@ -145,13 +147,18 @@ impl<'a> Run<'a> {
 
     fn put(&mut self, reading: Reading) -> Result<()> {
         let entry = reading.into_entry()?;
-        self.uncommitted += self.database.upsert([entry], None, |new, old| {
-            // Another writer has read the file since.
-            let is_outdated =
-                new.record.file != old.record.file && !is_current(&new.record) && is_current(&old.record);
-            let mut entry = if is_outdated { old } else { new }.clone();
-            entry.record.value = old.record.value.clone();
-            Ok(entry)
+        self.uncommitted += self.database.edit(move |draft: &mut Draft| {
+            // The schema may have been altered since the file was read.
+            let entry = Entry {
+                record: entry.record.clone(),
+                descriptor: entry.descriptor.fitted(draft.base.schema()),
+            };
+            draft.upsert(&[entry.into()], false, |new, old| {
+                // Another writer has read the file since.
+                let is_outdated =
+                    new.record.file != old.record.file && !is_current(&new.record) && is_current(&old.record);
+                Ok(if is_outdated { old.clone() } else { new.clone().succeeding(old) })
+            })
         })?;
         Ok(())
     }

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::reporter::Reporter;
 use super::rules::Rules;
-use super::workers;
+use crate::describe::workers;
 use crate::error::{Error, Result, require};
 use crate::model::Phase;
 use crate::model::Problem;

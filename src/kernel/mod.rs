@@ -4,12 +4,14 @@
 //! `f32`, never exceeds the exact distance by more than rounding, and is written once for every
 //! instruction set.
 
+mod codes;
 mod cpu;
 mod lines;
 mod lower_bound;
 mod minkowski;
 mod prune;
 
+pub(crate) use codes::find_codes;
 pub use cpu::Cpu;
 pub(crate) use cpu::{prefetch, vectorised};
 pub(crate) use lines::{box_distances, distances, nearest};

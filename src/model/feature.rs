@@ -11,6 +11,8 @@ use crate::error::{Error, Result, invalid, require};
 
 const MAX_DIMS: usize = 4096;
 const LEAST_BYTE_SCALE: f64 = 32.0;
+/// What ends the name of a successor.
+const SUCCESSOR: char = '+';
 
 /// A feature's name and shape: one vector of `dims` bytes for each node of the levels it covers.
 ///
@@ -25,13 +27,16 @@ pub struct FeatureSpec {
     range: Option<(f64, f64)>,
     symmetry: Option<Symmetry>,
     #[serde(skip)]
-    shares_canvas: bool,
+    shared_canvas: Option<u8>,
+    /// The commit that added it, or 0. It tells a feature from an earlier one of the same name.
+    #[serde(skip)]
+    since: u64,
 }
 
 /// A feature from format 1 equals the one that a program asks for when it opens the database.
 impl PartialEq for FeatureSpec {
     fn eq(&self, other: &FeatureSpec) -> bool {
-        let FeatureSpec { name, dims, levels, range, symmetry, shares_canvas: _ } = other;
+        let FeatureSpec { name, dims, levels, range, symmetry, shared_canvas: _, since: _ } = other;
         (&self.name, &self.dims, &self.levels, &self.range, &self.symmetry)
             == (name, dims, levels, range, symmetry)
     }
@@ -88,7 +93,8 @@ impl FeatureSpec {
             levels: None,
             range: None,
             symmetry: None,
-            shares_canvas: false,
+            shared_canvas: None,
+            since: 0,
         }
     }
 
@@ -164,14 +170,47 @@ impl FeatureSpec {
         self.symmetry.as_ref()
     }
 
-    /// Whether it is computed from the largest canvas that any such feature of its schema needs, as all
-    /// were in format 1. Its new vectors then agree with those that are stored.
-    pub(crate) fn shares_canvas(&self) -> bool {
-        self.shares_canvas
+    /// Present if it is computed from the largest canvas that any such feature of its schema needs, as all
+    /// were in format 1, so that new vectors agree with stored ones. It is the last level of the deepest
+    /// built-in feature that has shared that canvas and may have gone.
+    pub(crate) fn shared_canvas(&self) -> Option<u8> {
+        self.shared_canvas
     }
 
-    pub(crate) fn with_shared_canvas(self) -> FeatureSpec {
-        FeatureSpec { shares_canvas: true, ..self }
+    pub(crate) fn with_shared_canvas(self, level: u8) -> FeatureSpec {
+        FeatureSpec { shared_canvas: Some(level), ..self }
+    }
+
+    pub(crate) fn since(&self) -> u64 {
+        self.since
+    }
+
+    pub(crate) fn begun_at(self, since: u64) -> FeatureSpec {
+        FeatureSpec { since, ..self }
+    }
+
+    /// Whether vectors that were stored for one are those of the other.
+    pub(crate) fn is_same(&self, other: &FeatureSpec) -> bool {
+        (self.stem(), self.since, self.dims, self.levels)
+            == (other.stem(), other.since, other.dims, other.levels)
+    }
+
+    /// The name that it has, or as a successor will have.
+    pub(crate) fn stem(&self) -> &str {
+        self.name.strip_suffix(SUCCESSOR).filter(|_| self.since > 0).unwrap_or(&self.name)
+    }
+
+    pub(crate) fn is_successor(&self) -> bool {
+        self.stem().len() < self.name.len()
+    }
+
+    pub(super) fn successor(&self, last: u8, since: u64) -> FeatureSpec {
+        let (name, levels) = (format!("{}{SUCCESSOR}", self.name), Some((*self.levels().start(), last)));
+        FeatureSpec { name, levels, shared_canvas: None, since, ..self.clone() }
+    }
+
+    pub(super) fn succeeded(&self) -> FeatureSpec {
+        FeatureSpec { name: self.stem().to_owned(), ..self.clone() }
     }
 
     pub(crate) fn covers(&self, node: Node) -> bool {
@@ -190,7 +229,7 @@ impl FeatureSpec {
 
     /// This feature as part of a schema of `levels` levels, if it can be.
     pub(super) fn settle(mut self, levels: u8) -> Result<FeatureSpec> {
-        let (name, dims) = (&self.name, self.dims);
+        let (name, dims) = (self.stem().to_owned(), self.dims);
         let plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
         require!(
             (1..=64).contains(&name.len()) && name.chars().all(plain),
@@ -209,7 +248,7 @@ impl FeatureSpec {
                 "{name} has the empty or endless range {low}..{high}"
             );
         }
-        if let Some(builtin) = Builtin::named(name) {
+        if let Some(builtin) = Builtin::named(&name) {
             let spec = builtin.spec();
             require!(
                 dims == spec.dims && self.range.is_none(),
@@ -269,6 +308,10 @@ impl fmt::Display for FeatureSpec {
         }
         self.range.map_or(Ok(()), |(low, high)| write!(f, ",range={low}..{high}"))
     }
+}
+
+pub(super) fn is_successor_of(name: &str, other: &str) -> bool {
+    name.strip_suffix(SUCCESSOR) == Some(other)
 }
 
 /// A range from its text form, `LO..HI`.

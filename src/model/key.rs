@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
 use super::system;
@@ -105,7 +104,6 @@ impl Serialize for Key {
 pub struct Prefix {
     /// A path's own key, which its separator-ended `start` does not cover.
     exact: Option<Vec<u8>>,
-    /// Empty if it covers nothing but `exact`.
     start: Vec<u8>,
 }
 
@@ -132,42 +130,7 @@ impl Prefix {
 
     /// Whether the key is in the set.
     pub fn covers(&self, key: impl AsRef<[u8]>) -> bool {
-        self.starts(key.as_ref()) || self.exact.as_deref() == Some(key.as_ref())
-    }
-
-    /// Prefixes for the keys that are under one of `these` and one of `those`. As in a search, an empty
-    /// list stands for all keys, so where they share none the answer is one prefix that covers none.
-    pub fn intersection(these: &[Prefix], those: &[Prefix]) -> Vec<Prefix> {
-        if these.is_empty() || those.is_empty() {
-            return [these, those].concat();
-        }
-        // Two prefixes that share a key lie one inside the other.
-        let inner = |(a, b): (&Prefix, &Prefix)| match (a.contains(b), b.contains(a)) {
-            (true, _) => Some(b.clone()),
-            (_, true) => Some(a.clone()),
-            _ => None,
-        };
-        let shared: Vec<_> = these.iter().cartesian_product(those).filter_map(inner).collect();
-        if shared.is_empty() { vec![Prefix::nothing()] } else { shared }
-    }
-
-    fn contains(&self, other: &Prefix) -> bool {
-        (other.start.is_empty() || self.starts(&other.start))
-            && other.exact.as_ref().is_none_or(|key| self.covers(key))
-    }
-
-    fn starts(&self, key: &[u8]) -> bool {
-        !self.start.is_empty() && key.starts_with(&self.start)
-    }
-
-    /// The prefix that covers no key.
-    pub(crate) fn nothing() -> Prefix {
-        Prefix { exact: None, start: Vec::new() }
-    }
-
-    /// This key, and none below it.
-    pub(crate) fn only(key: &Key) -> Prefix {
-        Prefix { exact: Some(key.0.clone()), ..Prefix::nothing() }
+        key.as_ref().starts_with(&self.start) || self.exact.as_deref() == Some(key.as_ref())
     }
 
     /// The bytes that every covered key starts with.
@@ -175,7 +138,7 @@ impl Prefix {
         self.exact.as_deref().unwrap_or(&self.start)
     }
 
-    /// The covered keys are the first of these, and those that start with the second unless it is empty.
+    /// The covered keys are the first of these, and those that start with the second.
     pub(crate) fn parts(&self) -> (Option<&[u8]>, &[u8]) {
         (self.exact.as_deref(), &self.start)
     }

@@ -1,11 +1,15 @@
 //! The nouns: nodes, schemas, descriptors, records, transforms and metrics. Nothing here does I/O.
 
+mod alteration;
+mod attribute;
 mod builtin;
+mod catalogue;
 mod colour;
 mod column;
 mod descriptor;
 mod feature;
 mod key;
+mod matches;
 mod metric;
 mod node;
 mod problem;
@@ -16,21 +20,28 @@ mod system;
 mod tally;
 pub(crate) mod text;
 pub(crate) mod tile;
+pub(crate) mod time;
 mod transform;
 
+pub use alteration::Alteration;
+pub(crate) use attribute::Cell;
+pub use attribute::{Attribute, AttributeType, Attributes};
 pub(crate) use builtin::Builtin;
+pub(crate) use catalogue::{Catalogue, FIXED, INSIDE_FILES, READ, UNREAD, check_settable};
 pub use colour::Colour;
 pub(crate) use column::{Column, Content, summarise};
 pub use descriptor::Descriptor;
 pub use feature::{Component, FeatureSpec, Symmetry, check_scale, parse_range};
 pub use key::{Key, Prefix};
+pub use matches::{Match, Sameness};
 pub use metric::Metric;
 pub(crate) use node::by_node;
 pub use node::{Node, Rect};
 pub use problem::Problem;
 pub(crate) use progress::{Callbacks, callback_setters, proceed};
 pub use progress::{Event, Phase};
-pub use record::{Entry, Failure, FileStamp, Match, Record, Sameness};
+pub(crate) use record::Metadata;
+pub use record::{Entry, Failure, FileStamp, Record};
 pub use schema::Schema;
 pub use tally::Tally;
 pub use transform::Transform;

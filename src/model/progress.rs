@@ -36,6 +36,8 @@ pub enum Phase {
     Scanning,
     /// Reading new and changed files.
     Reading,
+    /// Computing from files what their records lack.
+    Filling,
     /// Reading the descriptors.
     Loading,
     /// Looking for borders, bars and screenshots.
@@ -65,6 +67,7 @@ impl fmt::Display for Phase {
         f.pad(match self {
             Phase::Scanning => "scanning",
             Phase::Reading => "reading",
+            Phase::Filling => "filling",
             Phase::Loading => "reading descriptors",
             Phase::Framing => "finding borders",
             Phase::Pairing => "finding pairs",

@@ -1,17 +1,15 @@
-//! What is stored beside a descriptor, and what a search returns.
-
-use std::fmt;
+//! What is stored beside a descriptor.
 
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::text::{self, Medium};
-use super::{Descriptor, Key, Node, Rect, Schema, Transform};
+use super::{Attribute, Attributes, Cell, Descriptor, FIXED, Key, READ, Schema, UNREAD};
 use crate::error::{Result, invalid, require};
 
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 
 /// What a database knows of one image, apart from its descriptor.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Record {
     /// Its name.
@@ -21,25 +19,141 @@ pub struct Record {
     /// The upright picture's height in pixels, or 0.
     pub height: u32,
     /// The caller's own data, up to 64 KiB. It serialises as a [`Key`] does.
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "value_as_text")]
     pub value: Option<Vec<u8>>,
+    /// The caller's own attributes. [`Record::attribute`] has those that quipdb read too.
+    pub attributes: Attributes,
     /// Present if the key is the path of a file that quipdb read.
-    #[serde(skip)]
     pub file: Option<FileStamp>,
     /// The hash of the bytes that `insert_unless_copy` was given, by which it knows them again.
-    #[serde(skip)]
     pub(crate) digest: Option<[u8; 16]>,
+    /// A file's record without it is *unread*.
+    pub(crate) metadata: Option<Box<Metadata>>,
+}
+
+/// What the bytes that a record was made from said of themselves. Times are in microseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Metadata {
+    pub bytes: u64,
+    pub format: String,
+    /// Only if the record has no stamp to tell.
+    pub modified: Option<i64>,
+    pub taken: Option<i64>,
+    pub camera: Option<String>,
+    /// The side and hash of a file's canvas, which an edit of its tags leaves alone.
+    pub pixels: Option<(u32, u64)>,
 }
 
 impl Record {
+    /// An attribute as a condition sees it: the caller's own, or else a built-in one.
+    pub fn attribute(&self, name: &str) -> Option<Attribute> {
+        self.cell(name).filter(|_| name != UNREAD).map(Cell::to_attribute)
+    }
+
+    /// The caller's attributes, and those that quipdb read, such as `taken`.
+    pub fn all_attributes(&self) -> Attributes {
+        let all =
+            self.cells().filter(|(name, _)| *name != UNREAD && FIXED.iter().all(|(fixed, _)| fixed != name));
+        all.map(|(name, cell)| (name, cell.to_attribute())).collect()
+    }
+
+    pub(crate) fn cell(&self, name: &str) -> Option<Cell<'_>> {
+        if name.eq_ignore_ascii_case("key") {
+            return Some(Cell::Text(self.key.as_bytes()));
+        }
+        self.cells().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, cell)| cell)
+    }
+
+    /// All that a condition can name but the key.
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (&str, Cell<'_>)> {
+        let (file, metadata) = (self.file.as_ref(), self.metadata.as_deref());
+        let read = [
+            file.map(|file| file.bytes)
+                .or(metadata.map(|own| own.bytes))
+                .map(|bytes| Cell::Integer(bytes as i64)),
+            metadata.and_then(|own| Some(Cell::Text(own.camera.as_ref()?.as_bytes()))),
+            metadata.map(|own| Cell::Text(own.format.as_bytes())),
+            file.map(|file| file.modified_ns.div_euclid(1000))
+                .or(metadata.and_then(|own| own.modified))
+                .map(Cell::Time),
+            metadata.and_then(|own| own.taken).map(Cell::Time),
+        ];
+        let read = READ.into_iter().zip(read).filter_map(|((name, _), cell)| Some((name, cell?)));
+        [("width", Cell::Integer(self.width.into())), ("height", Cell::Integer(self.height.into()))]
+            .into_iter()
+            .chain(read.filter(|(name, _)| self.attributes.get(name).is_none()))
+            .chain((file.is_some() && metadata.is_none()).then_some((UNREAD, Cell::Boolean(true))))
+            .chain(self.attributes.iter().map(|(name, value)| (name, value.cell())))
+    }
+
     /// The hash of the bytes that it was made from, if that is known.
     pub(crate) fn content_digest(&self) -> Option<[u8; 16]> {
         self.file.map(|file| file.digest).or(self.digest)
     }
+
+    /// Makes it a file's record. The stamp then tells when the file was modified.
+    pub(crate) fn stamp(&mut self, file: FileStamp) {
+        self.file = Some(file);
+        self.metadata.iter_mut().for_each(|metadata| metadata.modified = None);
+    }
+
+    /// Whether it has a value or attributes of the caller's, which cannot be made again.
+    pub(crate) fn is_annotated(&self) -> bool {
+        self.value.is_some() || !self.attributes.is_empty()
+    }
+
+    /// Names an annotation that both have, and that differs.
+    pub(crate) fn clash(&self, other: &Record) -> Option<String> {
+        if self.value.as_ref().zip(other.value.as_ref()).is_some_and(|(own, other)| own != other) {
+            return Some("value".to_owned());
+        }
+        let differs =
+            |(name, own): &(&str, &Attribute)| other.attributes.get(name).is_some_and(|other| other != *own);
+        self.attributes.iter().find(differs).map(|(name, _)| format!("attribute {name}"))
+    }
+
+    /// Takes those of another's annotations that it lacks, and returns a record of just those.
+    pub(crate) fn inherit(&mut self, other: &Record) -> Record {
+        let mut taken = Record::default();
+        if self.value.is_none() {
+            (self.value, taken.value) = (other.value.clone(), other.value.clone());
+        }
+        for (name, value) in other.attributes.iter() {
+            if self.attributes.get(name).is_none() {
+                [&mut *self, &mut taken]
+                    .into_iter()
+                    .for_each(|own| own.attributes.set(name, Some(value.clone())));
+            }
+        }
+        taken
+    }
+
+    /// The reverse of [`Record::inherit`], for what has not changed since.
+    pub(crate) fn disinherit(&mut self, taken: &Record) {
+        self.value.take_if(|value| Some(&*value) == taken.value.as_ref());
+        for (name, value) in taken.attributes.iter() {
+            if self.attributes.get(name) == Some(value) {
+                self.attributes.set(name, None);
+            }
+        }
+    }
 }
 
-fn value_as_text<S: Serializer>(value: &Option<Vec<u8>>, serializer: S) -> Result<S::Ok, S::Error> {
-    value.as_deref().map(|bytes| text::quote(bytes, Medium::Data)).serialize(serializer)
+impl Serialize for Record {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Shown<'a> {
+            key: &'a Key,
+            width: u32,
+            height: u32,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            value: Option<std::borrow::Cow<'a, str>>,
+            #[serde(skip_serializing_if = "Attributes::is_empty")]
+            attributes: Attributes,
+        }
+        let Record { ref key, width, height, ref value, .. } = *self;
+        let value = value.as_deref().map(|bytes| text::quote(bytes, Medium::Data));
+        Shown { key, width, height, value, attributes: self.all_attributes() }.serialize(serializer)
+    }
 }
 
 /// What tells whether a file has changed, has moved, or is a hard link to another.
@@ -83,7 +197,7 @@ pub struct Failure {
 pub struct Entry {
     /// The key and what goes with it.
     pub record: Record,
-    /// Every feature of the schema.
+    /// Those of the schema's features that it has.
     pub descriptor: Descriptor,
 }
 
@@ -99,6 +213,44 @@ impl Entry {
         self
     }
 
+    /// Sets one of the caller's own attributes.
+    pub fn with_attribute(mut self, name: impl Into<String>, value: impl Into<Attribute>) -> Entry {
+        self.record.attributes.set(name, Some(value.into()));
+        self
+    }
+
+    /// Takes from the entry that it replaces the annotations that it lacks, and the features too unless
+    /// it is seen to be of another picture.
+    pub(crate) fn succeeding(mut self, old: &Entry) -> Entry {
+        self.record.inherit(&old.record);
+        if !self.is_another_picture(old) {
+            self.descriptor = self.descriptor.or(&old.descriptor);
+        }
+        self
+    }
+
+    fn is_another_picture(&self, other: &Entry) -> bool {
+        let [own, theirs] = [&self.record, &other.record];
+        let same_content = own.content_digest().is_some() && own.content_digest() == theirs.content_digest();
+        // Of a bare descriptor, nothing says what it was made from.
+        if same_content
+            || [own, theirs].iter().any(|record| record.file.is_none() && record.metadata.is_none())
+        {
+            return false;
+        }
+        let pixels = |record: &Record| record.metadata.as_ref()?.pixels;
+        let mut shared = self
+            .descriptor
+            .features()
+            .filter_map(|(name, own)| Some(own == other.descriptor.get(name)?))
+            .peekable();
+        let looks_alike = match pixels(own).zip(pixels(theirs)) {
+            Some((own, theirs)) if own.0 == theirs.0 => own == theirs,
+            _ => shared.peek().is_some() && shared.all(|is_equal| is_equal),
+        };
+        !looks_alike || (own.width, own.height) != (theirs.width, theirs.height)
+    }
+
     /// Refuses what a database with this schema could not store whole.
     pub(crate) fn check(&self, schema: &Schema) -> Result<()> {
         let key = &self.record.key;
@@ -106,95 +258,9 @@ impl Entry {
         let len = self.record.value.as_ref().map_or(0, Vec::len);
         require!(len <= MAX_VALUE_BYTES, "{key}: a value is at most {MAX_VALUE_BYTES} bytes, not {len}");
         let named = |cause| invalid!("{key}: {cause}");
-        for spec in schema.features() {
-            self.descriptor.bytes(spec).map_err(named)?;
-        }
-        self.descriptor.features().try_for_each(|(name, _)| schema.position(name).map(drop).map_err(named))
-    }
-}
-
-/// One image that a search found, at its best placement.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Match {
-    /// The image.
-    #[serde(flatten)]
-    pub record: Record,
-    /// From 0 (equal) to 1.
-    pub distance: f64,
-    /// The part of the stored picture that matched.
-    #[serde(rename = "box")]
-    pub rect: Rect,
-    /// What turns the query into the match.
-    pub transform: Transform,
-    /// The quadrant that matched, in a sub-image search.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub quadrant: Option<Node>,
-    /// The part of the query that matched, when the stored picture is the smaller of the two.
-    #[serde(rename = "query_box", skip_serializing_if = "Option::is_none")]
-    pub query_rect: Option<Rect>,
-    /// How it is related to the query, in a search for copies.
-    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
-    pub sameness: Option<Sameness>,
-    /// In a search for crops, whether the pixels of both showed that one was cut from the other.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub confirmed: Option<bool>,
-}
-
-impl Match {
-    pub(crate) fn new(
-        record: Record,
-        distance: f64,
-        rect: Rect,
-        transform: Transform,
-        quadrant: Option<Node>,
-    ) -> Match {
-        Match {
-            record,
-            distance,
-            rect,
-            transform,
-            quadrant,
-            query_rect: None,
-            sameness: None,
-            confirmed: None,
-        }
-    }
-}
-
-/// How two pictures are related. It displays and serialises in lower case with hyphens, as `other-shot`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Sameness {
-    /// A hard link, so deleting one name frees nothing.
-    SameFile,
-    /// The same bytes.
-    Identical,
-    /// The same picture, only resized or encoded again.
-    Similar,
-    /// One was made from the other, or both from a third, by an edit.
-    Edited,
-    /// Another exposure of the scene, or each shows something that the other lacks.
-    OtherShot,
-    /// The descriptors match, and there were no pixels to compare.
-    Unverified,
-}
-
-impl fmt::Display for Sameness {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Sameness::SameFile => "same-file",
-            Sameness::Identical => "identical",
-            Sameness::Similar => "similar",
-            Sameness::Edited => "edited",
-            Sameness::OtherShot => "other-shot",
-            Sameness::Unverified => "unverified",
+        Attributes::check(self.record.attributes.iter()).map_err(named)?;
+        self.descriptor.features().try_for_each(|(name, _)| {
+            self.descriptor.bytes(schema.feature(name).map_err(named)?).map(drop).map_err(named)
         })
-    }
-}
-
-impl Serialize for Sameness {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }

@@ -12,7 +12,7 @@ const MAX_LEVELS: u8 = Node::MAX_LEVELS;
 const MAX_FEATURES: usize = 32;
 const MAX_FIXED_LINES: usize = 1024;
 
-/// The depth of the quadtree and the features of its nodes, fixed when a database is created.
+/// The depth of the quadtree and the features of its nodes. [`Database::alter`](crate::Database::alter) changes them.
 ///
 /// The default is three levels with `colour` and `shape`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -109,8 +109,21 @@ impl Schema {
         let respelt = || (name == Builtin::COLOR).then(|| find(Builtin::Colour.name()))?;
         find(name).or_else(respelt).ok_or_else(|| {
             let names: Vec<_> = self.features.iter().map(FeatureSpec::name).collect();
-            invalid!("the database has no feature {name:?}; it has {}", names.join(", "))
+            invalid!(
+                "the database has no feature {name:?}; it has {}, and `alter` adds others",
+                names.join(", ")
+            )
         })
+    }
+
+    /// Whether it is equal, and none of its features has been dropped and added again.
+    pub(crate) fn is_same(&self, other: &Schema) -> bool {
+        self == other && self.features.iter().zip(&other.features).all(|(own, other)| own.is_same(other))
+    }
+
+    /// Where it has the very feature of another schema's.
+    pub(crate) fn position_of(&self, spec: &FeatureSpec) -> Option<usize> {
+        self.features.iter().position(|own| own.is_same(spec))
     }
 
     /// The position of the feature that searches use by default, and that orders the rows.

@@ -22,6 +22,16 @@ pub struct Tally {
     pub removed: usize,
     /// Files newly found to be unreadable.
     pub failed: usize,
+    /// Those of the updated files whose picture has changed, and so lost their external features.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub stale: usize,
+    /// Those of the unchanged or moved files whose records got features or metadata that they lacked.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub filled: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Tally {
@@ -32,6 +42,9 @@ impl Tally {
             Some(old) if old == new => &mut self.unchanged,
             Some(_) => &mut self.updated,
         } += 1;
+        let loses =
+            |old: &Entry| old.descriptor.features().any(|(name, _)| new.descriptor.get(name).is_none());
+        self.stale += usize::from(old.is_some_and(loses));
         old != Some(new)
     }
 }
@@ -44,5 +57,7 @@ impl AddAssign for Tally {
         self.unchanged += other.unchanged;
         self.removed += other.removed;
         self.failed += other.failed;
+        self.stale += other.stale;
+        self.filled += other.filled;
     }
 }

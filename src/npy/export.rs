@@ -10,22 +10,32 @@ use super::keys::line;
 use super::output::Output;
 use crate::database::Snapshot;
 use crate::error::{Result, invalid, require};
+use crate::filter::Filter;
 use crate::model::{FeatureSpec, Key};
 use crate::paths::resolve;
 
 impl Snapshot {
-    /// Every key in order, and one feature's bytes for each, shaped `(n, nodes, dims)`. For a feature
+    /// Every key in order that has a feature, and its bytes for each, shaped `(n, nodes, dims)`. For a feature
     /// of floats, [`FeatureSpec::dequantise`] gives the number that a byte stands for.
     ///
     /// # Errors
     /// [`Error::Invalid`](crate::Error::Invalid) if there is no such feature, and
     /// [`Error::Damaged`](crate::Error::Damaged).
     pub fn export(&self, feature: &str) -> Result<(Vec<Key>, Array3<u8>)> {
-        let spec = self.schema().feature(feature)?;
+        self.export_where(feature, &Filter::all())
+    }
+
+    /// As [`Snapshot::export`], for the records that pass a filter.
+    ///
+    /// # Errors
+    /// As [`Snapshot::export`] and [`Snapshot::count`].
+    pub fn export_where(&self, feature: &str, filter: &Filter) -> Result<(Vec<Key>, Array3<u8>)> {
+        let (spec, eligible) =
+            (self.schema().feature(feature)?, self.eligible(filter, &[self.schema().position(feature)?])?);
         let (mut keys, mut bytes) =
-            (Vec::with_capacity(self.len()), Vec::with_capacity(self.len() * spec.byte_len()));
-        for entry in self.entries(None) {
-            let entry = entry?;
+            (Vec::with_capacity(eligible.len()), Vec::with_capacity(eligible.len() * spec.byte_len()));
+        for found in eligible.records(&[])? {
+            let entry = found?.1.entry()?;
             bytes.extend_from_slice(entry.descriptor.bytes(spec)?);
             keys.push(entry.record.key);
         }
@@ -46,15 +56,17 @@ impl Snapshot {
 pub fn export_files(
     snapshot: &Snapshot,
     feature: &str,
+    filter: &Filter,
     array: impl AsRef<Path>,
     keys: impl AsRef<Path>,
 ) -> Result<usize> {
     let spec = snapshot.schema().feature(feature)?;
+    let eligible = snapshot.eligible(filter, &[snapshot.schema().position(feature)?])?;
     let folder = resolve(snapshot.path())?;
     let (mut array, mut keys) =
         (Output::create(array.as_ref(), &folder)?, Output::create(keys.as_ref(), &folder)?);
     require!(!array.is_same(&keys), "the array and the keys cannot both be written to {:?}", array.path);
-    let shape = vec![snapshot.len(), spec.nodes().count(), spec.dims()];
+    let shape = vec![eligible.len(), spec.nodes().count(), spec.dims()];
     let survives_f32 = |byte: u8| spec.quantise(f64::from(spec.dequantise(byte) as f32)).ok() == Some(byte);
     let table = match spec.range() {
         None => table(spec, shape, |number| number as u8),
@@ -64,8 +76,8 @@ pub fn export_files(
     let (header, numbers) = table?;
     array.write(&header)?;
     let mut row = Vec::new();
-    for entry in snapshot.entries(None) {
-        let entry = entry?;
+    for found in eligible.records(&[])? {
+        let entry = found?.1.entry()?;
         let bytes = entry.descriptor.bytes(spec)?;
         if spec.range().is_some() {
             row.clear();
@@ -78,7 +90,7 @@ pub fn export_files(
     keys.flush()?;
     array.publish()?;
     keys.publish()?;
-    Ok(snapshot.len())
+    Ok(eligible.len())
 }
 
 /// The header of a file of `T`, and what each of the 256 bytes is in it.

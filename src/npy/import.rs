@@ -6,10 +6,11 @@ use rayon::prelude::*;
 use roaring::RoaringTreemap;
 
 use super::rows::tuple;
-use super::{KeyList, Rows};
+use super::table::Columns;
+use super::{AttributeTable, KeyList, Rows};
 use crate::database::{Database, Snapshot};
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{Builtin, Descriptor, Entry, FeatureSpec, Key, Node, Schema, Tally, proceed};
+use crate::model::{Builtin, Catalogue, Descriptor, Entry, FeatureSpec, Key, Node, Schema, Tally, proceed};
 use crate::store::Journal;
 
 /// An array to add with [`Database::import`], and what its rows are.
@@ -18,6 +19,7 @@ use crate::store::Journal;
 pub struct Import<'a> {
     rows: Rows<'a>,
     keys: Option<KeyList>,
+    attributes: Option<AttributeTable>,
     feature: String,
     range: Option<RangeInclusive<f64>>,
 }
@@ -25,12 +27,21 @@ pub struct Import<'a> {
 impl<'a> Import<'a> {
     /// Rows of the feature `colour`, under the lowest numbers that are not keys yet.
     pub fn new(rows: Rows<'a>) -> Import<'a> {
-        Import { rows, keys: None, feature: Builtin::Colour.name().to_owned(), range: None }
+        Import { rows, keys: None, attributes: None, feature: Builtin::Colour.name().to_owned(), range: None }
     }
 
     /// A key for each row.
     pub fn keys(self, keys: KeyList) -> Import<'a> {
         Import { keys: Some(keys), ..self }
+    }
+
+    /// Attributes for each row.
+    pub fn attributes(self, attributes: AttributeTable) -> Import<'a> {
+        Import { attributes: Some(attributes.fitted(self.rows.len())), ..self }
+    }
+
+    fn key_list(&self) -> Option<&KeyList> {
+        self.keys.as_ref().or(self.attributes.as_ref().and_then(AttributeTable::keys))
     }
 
     /// The feature that the rows are of.
@@ -74,6 +85,13 @@ impl<'a> Import<'a> {
         }
         let schema = Schema::new((last + 1).max(2), [spec])?;
         self.check(&schema)?;
+        if let Some(table) = &self.attributes {
+            let mut catalogue = Catalogue::default();
+            table
+                .typed(&catalogue)?
+                .kinds()
+                .try_for_each(|(name, kind)| catalogue.admit(name, kind, || Ok(true)))?;
+        }
         Ok(schema)
     }
 
@@ -83,31 +101,14 @@ impl<'a> Import<'a> {
             let (low, high) = (range.start(), range.end());
             require!(
                 self.range == spec.range(),
-                Schema: "the database's feature is {spec}; its range is not {low}..{high}"
+                Schema: "the database's feature is {spec}; its range is not {low}..{high}, and `alter` adds another feature"
             );
         }
         self.rows.check_shape(spec)?;
-        self.keys.as_ref().map_or(Ok(()), |keys| keys.check(self.rows.len()))?;
+        self.attributes.as_ref().map_or(Ok(()), |table| table.check(self.rows.len(), self.keys.as_ref()))?;
+        self.key_list().map_or(Ok(()), |keys| keys.check(self.rows.len()))?;
         self.rows.check_values(spec)?;
         Ok(spec)
-    }
-
-    /// Refuses a new key, if the schema has other features that it would lack.
-    fn check_complete(&self, snapshot: &Snapshot, own: &FeatureSpec) -> Result<()> {
-        let Some(other) = snapshot.schema().features().iter().find(|spec| spec.name() != own.name()) else {
-            return Ok(());
-        };
-        for row in 0..self.rows.len() {
-            let key = self.keys.as_ref().map(|keys| keys.get(row));
-            require!(
-                key.as_ref().map(|key| snapshot.record(key)).transpose()?.flatten().is_some(),
-                Schema: "{} is new, and would lack the feature {}; import into a database that has only {}",
-                key.map_or_else(|| format!("row {row}"), |key| format!("the key {key}")),
-                other.name(),
-                own.name()
-            );
-        }
-        Ok(())
     }
 
     /// How many rows, from the first, are stored under these numbers.
@@ -141,8 +142,8 @@ fn has_none<'a>(snapshot: &Snapshot, entries: impl Iterator<Item = &'a Entry>) -
 }
 
 impl Database {
-    /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the rest
-    /// of the record stays. It commits, in batches if there are many rows, so memory stays bounded.
+    /// Adds an array's rows. Under a key that exists, the row replaces that one feature and the
+    /// attributes that it has. A new record lacks the other features. It commits, in batches if there are many rows, so memory stays bounded.
     ///
     /// Repeating an import that failed, was stopped or was killed completes it, also without keys.
     ///
@@ -160,10 +161,8 @@ impl Database {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Invalid`], before any change, if the shape, a value or a key is
-    /// wrong, and [`Error::Schema`] if a new key would lack another feature.
-    /// [`Error::Io`] if the array's file
-    /// is written to meanwhile, and those of [`Database::commit`].
+    /// [`Error::Invalid`], before any change, if the shape, a value, a key or an attribute is wrong.
+    /// [`Error::Io`] if the array's file is written to meanwhile, and those of [`Database::commit`].
     pub fn import(&self, import: &Import) -> Result<Tally> {
         self.import_until(import, || false)
     }
@@ -175,15 +174,21 @@ impl Database {
     pub fn import_until(&self, import: &Import, stop: impl Fn() -> bool) -> Result<Tally> {
         let _span = tracing::info_span!("import", rows = import.rows.len()).entered();
         let spec = import.check(self.schema())?;
-        let _paused = self.pause_for(import.rows.len());
+        let attributes = import
+            .attributes
+            .as_ref()
+            .map(|table| table.typed(&self.snapshot().source().view.manifest.catalogue))
+            .transpose()?;
+        self.declare(attributes.iter().flat_map(Columns::kinds))?;
+        let import = (import, attributes.as_ref());
+        let _paused = self.pause_for(import.0.rows.len());
         self.commit()?;
-        import.check_complete(&self.snapshot(), spec)?;
         let mut tally = Tally::default();
-        if import.keys.is_some() {
+        if import.0.key_list().is_some() {
             return self.add_rows(import, spec, (None, self.snapshot()), &mut tally, &stop).map(|()| tally);
         }
         loop {
-            let (journal, numbered) = self.number_rows(import, spec)?;
+            let (journal, numbered) = self.number_rows(import.0, spec)?;
             tally.unchanged = journal.resumed.saturating_sub(tally.added);
             match self.add_rows(import, spec, (Some(&journal), numbered), &mut tally, &stop) {
                 // Another writer or thread has used one of the numbers, so the rows that are left get others.
@@ -196,7 +201,7 @@ impl Database {
     /// Commits the rows in batches. `before` is a commit that has none of the journal's new numbers.
     fn add_rows(
         &self,
-        import: &Import,
+        (import, attributes): (&Import, Option<&Columns>),
         spec: &FeatureSpec,
         (journal, mut before): (Option<&Journal>, Snapshot),
         tally: &mut Tally,
@@ -218,8 +223,11 @@ impl Database {
                 let window = import.rows.window(rows.clone())?;
                 let entry = |row: usize| {
                     let numbered = || Key::from(numbers[row - first].to_string());
-                    let key = import.keys.as_ref().map_or_else(numbered, |keys| keys.get(row));
-                    Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec)))
+                    let key = import.key_list().map_or_else(numbered, |keys| keys.get(row));
+                    let mut entry =
+                        Entry::new(key, Descriptor::new().with(spec.name(), window.bytes(row, spec)));
+                    attributes.iter().for_each(|columns| columns.fill(row, &mut entry.record));
+                    entry
                 };
                 Ok(rows.map(entry).collect::<Vec<_>>())
             };
@@ -230,10 +238,15 @@ impl Database {
             let batch =
                 self.upsert(entries.into_iter().flatten(), are_new.then_some(now), move |new, old| {
                     require!(!is_numbered, KeyTaken: "the key {} has been taken", new.record.key);
-                    let with =
-                        |descriptor: Descriptor, (name, bytes): (&str, &[u8])| descriptor.with(name, bytes);
-                    let descriptor = new.descriptor.features().fold(old.descriptor.clone(), with);
-                    Ok(Entry { record: old.record.clone(), descriptor })
+                    let mut record = old.record.clone();
+                    new.record
+                        .attributes
+                        .iter()
+                        .for_each(|(name, value)| record.attributes.set(name, Some(value.clone())));
+                    if record.width == 0 {
+                        (record.width, record.height) = (new.record.width, new.record.height);
+                    }
+                    Ok(Entry { record, descriptor: new.descriptor.clone().or(&old.descriptor) })
                 })?;
             self.commit()?;
             expected = commit + u64::from(batch.added + batch.updated > 0);

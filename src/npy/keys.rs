@@ -66,6 +66,15 @@ impl KeyList {
         Ok(KeyList { len, key: Box::new(key) })
     }
 
+    /// The keys, in their order.
+    pub fn iter(&self) -> impl Iterator<Item = Key> {
+        (0..self.len).map(&self.key)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
     pub(super) fn get(&self, position: usize) -> Key {
         (self.key)(position)
     }

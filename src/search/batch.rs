@@ -35,6 +35,34 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// As [`Batch::add`], for a long stretch. Where few rows pass, it steps over the rest 64 at a time.
+    pub fn add_scanned(&mut self, rows: Range<Row>) {
+        if self.eligible.len() >= self.view.rows() as usize / LANES {
+            return self.add(rows);
+        }
+        for (part, blocks) in self.view.parts.iter().zip(&mut self.blocks) {
+            let own = |row: Row| row.clamp(part.first, part.end()) - part.first;
+            let (start, end) = (own(rows.start), own(rows.end));
+            for first in (start / 64 * 64..end).step_by(64).filter(|_| start < end) {
+                let mut passing = self.eligible.sixty_four(part.first + first);
+                if passing != 0 {
+                    passing &= u64::MAX << start.saturating_sub(first)
+                        & u64::MAX >> (first + 64).saturating_sub(end);
+                    let len = blocks.len();
+                    // Written without a branch for each, which could not be predicted.
+                    let (mut four, mut count) = ([Block::new(0, 0); 4], 0);
+                    for quarter in 0..4 {
+                        let mask = (passing >> (BLOCK * quarter)) as u16;
+                        four[count % 4] = Block::new(first / BLOCK + quarter, mask);
+                        count += usize::from(mask != 0);
+                    }
+                    blocks.extend(four);
+                    blocks.truncate(len + count);
+                }
+            }
+        }
+    }
+
     fn add_anywhere(&mut self, mut rows: Range<Row>) {
         while !rows.is_empty() {
             let position = self.view.part_of(rows.start);
@@ -51,7 +79,7 @@ impl<'a> Batch<'a> {
             (std::mem::take(&mut self.blocks[position]), self.view.parts[position].first);
         if !self.eligible.is_every_row() {
             blocks.retain_mut(|block| {
-                block.mask &= self.eligible.sixteen(first + block.index * BLOCK);
+                block.mask &= self.eligible.sixty_four(first + block.index * BLOCK) as u16;
                 block.mask != 0
             });
         }

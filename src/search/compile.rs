@@ -10,6 +10,7 @@ use super::query::Example;
 use super::settings::Settings;
 use super::top_k::Limit;
 use crate::error::{Result, invalid, require};
+use crate::filter::Filter;
 use crate::kernel::Minkowski;
 use crate::model::{Builtin, FeatureSpec, Node, Schema, Transform};
 
@@ -21,6 +22,8 @@ const DEFAULT_NEAREST: usize = 10;
 pub(super) struct Compiled<'a> {
     pub settings: &'a Settings,
     pub limit: Limit,
+    /// The positions of the features compared.
+    pub positions: Vec<usize>,
     levels: u8,
     features: Vec<Compared<'a>>,
     nodes: Vec<(Node, f64, f64)>,
@@ -35,8 +38,14 @@ impl<'a> Compiled<'a> {
         let region = region(query, schema)?;
         let features = features(query, schema)?;
         let nodes = weighted_nodes(settings, schema, region.as_deref(), &features)?;
-        let vectors = Vectors::new(source, &query.example, settings.quadrant, features[0].spec.dims())?;
-        Ok(Compiled { settings, limit, levels: schema.levels(), features, nodes, vectors })
+        let vectors = Vectors::new(
+            source,
+            &query.example,
+            settings.quadrant,
+            &features.iter().map(|feature| feature.spec).collect_vec(),
+        )?;
+        let positions = features.iter().map(|feature| feature.position).collect();
+        Ok(Compiled { settings, limit, positions, levels: schema.levels(), features, nodes, vectors })
     }
 
     /// At least one. Among placements that match equally well, the first is reported.
@@ -103,11 +112,18 @@ impl Settings {
         Ok(())
     }
 
+    /// Its filter and its prefixes as one.
+    pub(crate) fn scope(&self) -> Filter {
+        self.filter.clone().within(&self.prefixes)
+    }
+
+    /// The matches that the offset skips are among those wanted.
     pub(crate) fn limit(&self) -> Result<Limit> {
         self.check_thresholds()?;
         require!(self.nearest != Some(0), "the number of matches must be at least 1");
         let default = if self.thresholds().count() == 0 { DEFAULT_NEAREST } else { usize::MAX };
-        Ok(Limit { nearest: self.nearest.unwrap_or(default), within: self.within.unwrap_or(f64::INFINITY) })
+        let nearest = self.nearest.unwrap_or(default).saturating_add(self.offset);
+        Ok(Limit { nearest, within: self.within.unwrap_or(f64::INFINITY) })
     }
 
     pub(crate) fn transforms(&self) -> impl Iterator<Item = Transform> {
@@ -139,7 +155,7 @@ fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
     if let Some(level) = settings.level {
         require!(
             (1..=last).contains(&level),
-            "the quadrants of this database are at levels 1 to {last}, not {level}"
+            "the quadrants of this database are at levels 1 to {last}, not {level}; `alter` changes the levels"
         );
     }
     if let Some(nodes) = &region {
@@ -152,7 +168,11 @@ fn region(query: &Query, schema: &Schema) -> Result<Option<Vec<Node>>> {
             );
         }
         for node in nodes {
-            require!(node.level() <= last, "the database has {} levels, so it has no node {node}", last + 1);
+            require!(
+                node.level() <= last,
+                "the database has {} levels, so it has no node {node}; `alter` adds levels",
+                last + 1
+            );
         }
         // Among nodes sorted as text, one that contains others comes right before the first of them.
         for (a, b) in nodes.iter().sorted_by_cached_key(ToString::to_string).tuple_windows() {
@@ -214,6 +234,11 @@ fn features<'a>(query: &Query, schema: &'a Schema) -> Result<Vec<Compared<'a>>> 
         })
     };
     chosen.into_iter().map(compare).collect()
+}
+
+/// The positions of the features that a query compares.
+pub(crate) fn compared(query: &Query, schema: &Schema) -> Result<Vec<usize>> {
+    Ok(features(query, schema)?.iter().map(|feature| feature.position).collect())
 }
 
 /// Returns the largest.

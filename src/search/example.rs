@@ -19,14 +19,14 @@ pub(super) enum Vectors<'a> {
 }
 
 impl<'a> Vectors<'a> {
-    /// Paint fills the first components of vectors of `dims`.
+    /// Paint fills the first components of the one feature compared.
     pub fn new(
         source: Source<'a>,
         example: &'a Example,
         quadrant: Option<Node>,
-        dims: usize,
+        compared: &[&FeatureSpec],
     ) -> Result<Vectors<'a>> {
-        let top = quadrant.unwrap_or(Node::ROOT);
+        let (top, dims) = (quadrant.unwrap_or(Node::ROOT), compared[0].dims());
         Ok(match example {
             #[cfg(feature = "pictures")]
             Example::Picture(picture) => {
@@ -38,7 +38,14 @@ impl<'a> Vectors<'a> {
             Example::Key(key) => {
                 let found =
                     source.view.find(key.as_bytes())?.ok_or_else(|| Error::UnknownKey(key.to_string()))?;
-                Vectors::Descriptor(Cow::Owned(found.1.descriptor()?), top)
+                let descriptor = found.1.descriptor()?;
+                for name in compared.iter().map(|spec| spec.name()) {
+                    require!(
+                        descriptor.get(name).is_some(),
+                        "{key} lacks the feature {name}; `alter` or an import fills it"
+                    );
+                }
+                Vectors::Descriptor(Cow::Owned(descriptor), top)
             }
             Example::Paint(cells) => {
                 let padded = |rgb: [u8; 3]| rgb.into_iter().chain(std::iter::repeat(0)).take(dims).collect();

@@ -1,11 +1,11 @@
-//! Stages 1(b) to 2(b) of one query: candidates go through filters, then get exact distances.
+//! Stages 1(b) to 2(b) of one query: candidates go through sieves, then get exact distances.
 
 use std::time::Instant;
 
 use super::batch::Batch;
 use super::explain::STAGE_NAMES;
-use super::filter::Filter;
 use super::placement::Placement;
+use super::sieve::Sieve;
 use super::top_k::{Hit, Limit, TopK};
 use super::{Explanation, Source};
 use crate::error::Result;
@@ -77,29 +77,29 @@ impl<'a> Executor<'a> {
         self.top_k.nearest < self.source.view.len()
     }
 
-    pub fn threshold(&self, filter: &Filter) -> f64 {
-        self.top_k.threshold().min(filter.ceiling)
+    pub fn threshold(&self, sieve: &Sieve) -> f64 {
+        self.top_k.threshold().min(sieve.ceiling)
     }
 
-    /// Runs the batch through each filter, and empties it.
+    /// Runs the batch through each sieve, and empties it.
     pub fn drain<'f>(
         &mut self,
-        filters: impl Iterator<Item = &'f Filter<'f>> + Clone,
+        sieves: impl Iterator<Item = &'f Sieve<'f>> + Clone,
         scratch: &mut Scratch,
     ) -> Result<()> {
         for (position, part) in self.source.view.parts.iter().enumerate() {
             let blocks = self.batch.take(position);
             for blocks in blocks.chunks(Candidates::CAPACITY) {
-                filters.clone().try_for_each(|filter| self.prune(part, blocks, filter, scratch))?;
+                sieves.clone().try_for_each(|sieve| self.prune(part, blocks, sieve, scratch))?;
             }
             self.batch.recycle(position, blocks);
         }
         Ok(())
     }
 
-    fn prune(&mut self, part: &Part, blocks: &[Block], filter: &Filter, scratch: &mut Scratch) -> Result<()> {
+    fn prune(&mut self, part: &Part, blocks: &[Block], sieve: &Sieve, scratch: &mut Scratch) -> Result<()> {
         scratch.candidates.load(blocks);
-        let (threshold, mut passes) = (self.threshold(filter), filter.passes.iter().peekable());
+        let (threshold, mut passes) = (self.threshold(sieve), sieve.passes.iter().peekable());
         for (stage, name) in STAGE_NAMES.into_iter().enumerate() {
             let _span = tracing::trace_span!("stage", name).entered();
             while let Some(pass) =
@@ -109,17 +109,17 @@ impl<'a> Executor<'a> {
                 scratch.candidates.prune(self.source.cpu, &pass.step, &column, threshold)?;
             }
             if stage == STAGE_NAMES.len() - 1 {
-                self.refine(part, filter, scratch)?;
+                self.refine(part, sieve, scratch)?;
             }
             if let Some(meter) = &mut self.meter {
-                meter.lap(stage, scratch.candidates.rows() * filter.placements.len());
+                meter.lap(stage, scratch.candidates.rows() * sieve.placements.len());
             }
         }
         Ok(())
     }
 
     /// Offers the survivors at their exact distances, most promising first.
-    fn refine(&mut self, part: &Part, filter: &Filter, scratch: &mut Scratch) -> Result<()> {
+    fn refine(&mut self, part: &Part, sieve: &Sieve, scratch: &mut Scratch) -> Result<()> {
         let Scratch { candidates, survivors, vector } = scratch;
         survivors.clear();
         survivors.extend(candidates.survivors());
@@ -132,7 +132,7 @@ impl<'a> Executor<'a> {
             if bound > Candidates::cutoff(self.top_k.threshold()) || self.top_k.beats(0.0, row)? {
                 continue;
             }
-            for &placement in &filter.placements {
+            for &placement in &sieve.placements {
                 if let Some(distance) = self.placements[placement].distance(&part.segment, local, vector)? {
                     self.top_k.offer(Hit { row, distance, placement })?;
                 }

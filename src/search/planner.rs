@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::filter::Filter;
+use super::sieve::Sieve;
 use super::sorted_access::SortedAccess;
 use crate::error::{Error, Result, invalid};
 use crate::model::tile::LANES;
@@ -38,7 +38,7 @@ pub enum Plan {
     Auto,
     /// Always go through the lines.
     Lines,
-    /// Skip the lines and filter every row.
+    /// Skip the lines and test every row.
     Scan,
     /// Go through the lines with only the paper's spheres and cumulative bounds.
     Paper,
@@ -74,12 +74,12 @@ pub(super) struct Costs {
 
 impl Costs {
     /// A scan would test the `eligible` of the `covered` rows, for this many `queries` at once.
-    pub fn new(filter: &Filter, queries: usize, covered: usize, eligible: usize) -> Costs {
-        let tiles_per_row = filter.passes[0].step.probe.tiles_per_row();
+    pub fn new(sieve: &Sieve, queries: usize, covered: usize, eligible: usize) -> Costs {
+        let tiles_per_row = sieve.passes[0].step.probe.tiles_per_row();
         let sparse = eligible as f64 * SCATTERED_ROW_COST + covered as f64 / (4 * LANES) as f64;
         let dense = covered as f64 * tiles_per_row;
         let shared = queries >= SHARING_QUERIES;
-        let scan = dense.min(sparse) / (filter.placements.len() as f64).sqrt();
+        let scan = dense.min(sparse) / (sieve.placements.len() as f64).sqrt();
         Costs { scan, tiles_per_row, covered: covered as f64, shared, sparse: sparse < dense }
     }
 
@@ -99,7 +99,7 @@ impl Costs {
 
     /// The rows that a sorted access may hand over before it is judged.
     pub fn trial_rows(&self, access: &SortedAccess) -> usize {
-        // Such lines pass little more than the first filter would, and nearest first.
+        // Such lines pass little more than the first sieve would, and nearest first.
         if access.contiguous && access.tight && !self.sparse {
             return usize::MAX;
         }

@@ -11,6 +11,7 @@ use super::sorted_access::SortedAccess;
 use super::{Explanation, Query};
 use crate::error::Result;
 use crate::model::Match;
+use crate::store::Eligible;
 use crate::tree::Checkpoint;
 
 /// How many queries of a batch are compiled and sorted together, which bounds its memory.
@@ -69,7 +70,7 @@ fn locality(source: Source, query: &Compiled) -> Result<usize> {
         SortedAccess::new(source.cpu, source.view.schema(), &[checkpoint], &placements[0], false).start()
     };
     // Damaged lines are reported by the search itself.
-    Ok(source.sound().next().and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
+    Ok(source.sound_for(&query.positions).next().and_then(|checkpoint| start(checkpoint).ok()).unwrap_or(0))
 }
 
 /// Each query's matches. Only a single query can be explained.
@@ -79,8 +80,9 @@ fn run(
     mut explanation: Option<&mut Explanation>,
 ) -> Result<Vec<Vec<Match>>> {
     let placements: Vec<_> = queries.iter().map(|query| query.placements()).try_collect()?;
-    let eligible: Vec<_> =
-        queries.iter().map(|query| source.view.eligible(&query.settings.prefixes)).try_collect()?;
+    let eligible =
+        |query: &&Compiled| source.view.eligible(&query.settings.scope(), &query.positions, source.cpu);
+    let eligible: Vec<_> = queries.iter().map(eligible).map_ok(Eligible::told).try_collect()?;
     let attempt = |checkpoints: &[&Checkpoint]| {
         let mut explanation = explanation.as_deref_mut();
         let executors = izip!(queries, &placements, &eligible).map(|(query, placements, eligible)| {
@@ -91,8 +93,10 @@ fn run(
         });
         execute(source, checkpoints, executors.collect())
     };
-    let hits = source.with_lines(attempt)?;
-    let matches = hits.into_iter().zip(&placements).map(|(hits, placements)| {
+    let features = queries.iter().flat_map(|query| &query.positions).copied().collect_vec();
+    let hits = source.with_lines(&features, attempt)?;
+    let matches = izip!(hits, &placements, queries).map(|(hits, placements, query)| {
+        let hits = hits.get(query.settings.offset..).unwrap_or_default();
         let (mut rects, mut found) = (vec![None; placements.len()], Vec::with_capacity(hits.len()));
         for hits in hits.chunks(RECORDS_AT_ONCE) {
             source.view.prefetch_records(hits.iter().map(|hit| hit.row))?;

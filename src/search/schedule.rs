@@ -6,8 +6,8 @@ use super::Plan;
 use super::Source;
 use super::executor::{Executor, Scratch};
 use super::explain::STAGE_NAMES;
-use super::filter::{Filter, scan_groups};
 use super::planner::Costs;
+use super::sieve::{Sieve, scan_groups};
 use super::sorted_access::SortedAccess;
 use super::top_k::Hit;
 use crate::error::Result;
@@ -40,23 +40,28 @@ pub(super) fn execute<'a>(
 }
 
 fn scan(tasks: &mut [Task], mut rows: Range<Row>, scratch: &mut Scratch) -> Result<()> {
-    let filters = tasks.iter().flat_map(|task| &task.scanned).filter(|scanned| **scanned).count();
-    let most = if filters > 1 { FULL_BATCH_ROWS / 4 } else { FULL_BATCH_ROWS };
+    let sieves = tasks.iter().flat_map(|task| &task.scanned).filter(|scanned| **scanned).count();
+    let most = if sieves > 1 { FULL_BATCH_ROWS / 4 } else { FULL_BATCH_ROWS };
     // Without a threshold every row goes through every step, so the first batches are small.
     let open = tasks.iter().any(|task| task.executor.top_k.threshold().is_infinite());
-    let mut step = if open { 4 * LANES as Row } else { most };
-    while !rows.is_empty() && filters > 0 {
-        let end = rows.end.min(rows.start + step);
-        for Task { executor, filters, scanned, .. } in
+    // A batch is sized by the rows that it holds, of which a filter may leave few.
+    let passing = tasks.iter().map(|task| task.executor.batch.eligible.len()).max().unwrap_or(0);
+    let spread =
+        (tasks.first().map_or(0, |task| task.executor.batch.eligible.among()) / passing.max(1)).max(1);
+    let most = most.saturating_mul((spread / LANES).max(1) as Row);
+    let mut step = if open { most.min((4 * LANES as Row).saturating_mul(spread as Row)) } else { most };
+    while !rows.is_empty() && sieves > 0 {
+        let end = rows.end.min(rows.start.saturating_add(step));
+        for Task { executor, sieves, scanned, .. } in
             tasks.iter_mut().filter(|task| task.scanned.contains(&true))
         {
-            executor.batch.add(rows.start..end);
+            executor.batch.add_scanned(rows.start..end);
             executor.drain(
-                filters.iter().zip(&*scanned).filter(|(_, scanned)| **scanned).map(|(filter, _)| filter),
+                sieves.iter().zip(&*scanned).filter(|(_, scanned)| **scanned).map(|(sieve, _)| sieve),
                 scratch,
             )?;
         }
-        (rows.start, step) = (end, most.min(2 * step));
+        (rows.start, step) = (end, most.min(step.saturating_mul(2)));
     }
     Ok(())
 }
@@ -64,18 +69,18 @@ fn scan(tasks: &mut [Task], mut rows: Range<Row>, scratch: &mut Scratch) -> Resu
 struct Task<'a> {
     executor: Executor<'a>,
     plan: Plan,
-    /// The filters of a scan, and whether each is left to it.
-    filters: Vec<Filter<'a>>,
+    /// The sieves of a scan, and whether each is left to it.
+    sieves: Vec<Sieve<'a>>,
     scanned: Vec<bool>,
 }
 
 impl<'a> Task<'a> {
     fn new(source: Source<'a>, executor: Executor<'a>, plan: Plan) -> Task<'a> {
         let placements = executor.placements;
-        let filter =
-            |group: &Vec<usize>| Filter::shared(source.view.schema(), placements, group, plan != Plan::Paper);
-        let filters: Vec<_> = scan_groups(placements).iter().map(filter).collect();
-        Task { executor, plan, scanned: vec![true; filters.len()], filters }
+        let sieve =
+            |group: &Vec<usize>| Sieve::shared(source.view.schema(), placements, group, plan != Plan::Paper);
+        let sieves: Vec<_> = scan_groups(placements).iter().map(sieve).collect();
+        Task { executor, plan, scanned: vec![true; sieves.len()], sieves }
     }
 
     fn plan_followed(&self) -> Plan {
@@ -121,19 +126,18 @@ impl<'a> Task<'a> {
         let covered = checkpoints.iter().map(|checkpoint| checkpoint.rows().len()).sum();
         let eligible = self.executor.batch.eligible.len();
         // Fewer terms match more closely, so they go first and set a tighter threshold.
-        let mut groups: Vec<_> = self.filters.iter().enumerate().collect();
-        groups.sort_by_key(|(_, filter)| placements[filter.placements[0]].terms.len());
+        let mut groups: Vec<_> = self.sieves.iter().enumerate().collect();
+        groups.sort_by_key(|(_, sieve)| placements[sieve.placements[0]].terms.len());
         let mut cursors = Vec::new();
-        for (group, filter) in groups {
-            let costs = Costs::new(filter, queries, covered, eligible);
+        for (group, sieve) in groups {
+            let costs = Costs::new(sieve, queries, covered, eligible);
             self.scanned[group] = auto && costs.scan_is_trivial();
             if self.scanned[group] {
                 continue;
             }
-            cursors.extend(filter.placements.iter().map(|&position| Cursor {
+            cursors.extend(sieve.placements.iter().map(|&position| Cursor {
                 group,
-                filter:
-                    (filter.placements.len() > 1).then(|| Filter::new(schema, placements, position, !paper)),
+                sieve: (sieve.placements.len() > 1).then(|| Sieve::new(schema, placements, position, !paper)),
                 access: SortedAccess::new(source.cpu, schema, checkpoints, &placements[position], paper),
                 on_trial: auto.then_some(costs),
             }));
@@ -148,14 +152,14 @@ impl<'a> Task<'a> {
         rows: Range<usize>,
         scratch: &mut Scratch,
     ) -> Result<bool> {
-        let Cursor { group, filter, access, on_trial } = cursor;
-        let filter = filter.as_ref().unwrap_or(&self.filters[*group]);
+        let Cursor { group, sieve, access, on_trial } = cursor;
+        let sieve = sieve.as_ref().unwrap_or(&self.sieves[*group]);
         let goal = on_trial.map_or(rows.end, |costs| rows.end.min(costs.trial_rows(access).max(SEED_ROWS)));
-        if self.scanned[*group] || !follow(&mut self.executor, access, filter, rows.start..goal, scratch)? {
+        if self.scanned[*group] || !follow(&mut self.executor, access, sieve, rows.start..goal, scratch)? {
             return Ok(false);
         }
         if let Some(costs) = on_trial.take_if(|_| goal < rows.end) {
-            self.scanned[*group] = costs.prefers_scan(access, self.executor.threshold(filter))?;
+            self.scanned[*group] = costs.prefers_scan(access, self.executor.threshold(sieve))?;
         }
         Ok(true)
     }
@@ -163,10 +167,10 @@ impl<'a> Task<'a> {
 
 /// One placement on its way through the lines.
 struct Cursor<'a> {
-    /// The position of the filter that would scan for it.
+    /// The position of the sieve that would scan for it.
     group: usize,
     /// Its own, if that one is shared with other placements.
-    filter: Option<Filter<'a>>,
+    sieve: Option<Sieve<'a>>,
     access: SortedAccess<'a>,
     /// Until the planner has judged whether a scan would be cheaper.
     on_trial: Option<Costs>,
@@ -177,7 +181,7 @@ struct Cursor<'a> {
 fn follow(
     executor: &mut Executor,
     access: &mut SortedAccess,
-    filter: &Filter,
+    sieve: &Sieve,
     rows: Range<usize>,
     scratch: &mut Scratch,
 ) -> Result<bool> {
@@ -185,10 +189,10 @@ fn follow(
         if access.contiguous { FULL_BATCH_ROWS as usize * 3 / 4 } else { Candidates::CAPACITY * 3 / 4 };
     while access.rows < rows.end {
         let (threshold, wanted) =
-            (executor.threshold(filter), access.rows.max(rows.start).min(most).min(rows.end - access.rows));
+            (executor.threshold(sieve), access.rows.max(rows.start).min(most).min(rows.end - access.rows));
         let span = tracing::trace_span!("stage", name = STAGE_NAMES[0]);
         let more = span.in_scope(|| access.advance(threshold, wanted, &mut executor.batch))?;
-        executor.drain([filter].into_iter(), scratch)?;
+        executor.drain([sieve].into_iter(), scratch)?;
         if !more {
             return Ok(false);
         }

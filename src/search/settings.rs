@@ -3,6 +3,7 @@
 
 use super::{Plan, Query};
 use crate::error::Result;
+use crate::filter::Filter;
 use crate::model::text::{number, numbers, pairs, parse_switch};
 use crate::model::{Metric, Node, Prefix, by_node};
 
@@ -49,7 +50,7 @@ macro_rules! settings {
             }
         )*}
 
-        /// The settings that have a text form. A prefix has none, since what it means depends on the keys.
+        /// The settings that have a text form. Prefixes and filters are more than text.
         pub const SETTINGS: &[Setting] = {
             use Arity::{List, One, Switch};
             &[$($(Setting { name: $name, arity: $arity, help: $help, apply: $apply },)?)*]
@@ -62,6 +63,11 @@ settings! {
     fn nearest(count: usize) sets nearest: Option<usize> { *nearest = Some(count) }
     as "k", One("N"), "The N nearest [default: 10, or all that a threshold lets through]",
         |query, text| Ok(query.nearest(number(text)?));
+
+    /// Skips this many of the nearest, to page through the matches.
+    fn offset(count: usize) sets offset: usize { *offset = count }
+    as "offset", One("N"), "Skip the N nearest",
+        |query, text| Ok(query.offset(number(text)?));
 
     /// Returns only matches at most this far away, from 0 to 1. Unrelated pictures are about 0.17 apart.
     fn within(distance: f64) sets within: Option<f64> { *within = Some(distance) }
@@ -119,6 +125,9 @@ settings! {
 
     /// Looks only at keys under this prefix, or under another that is given too.
     fn prefix(prefix: Prefix) sets prefixes: Vec<Prefix> { prefixes.push(prefix) }
+
+    /// Looks only at the records that pass, and that pass any other filter that is given too.
+    fn filter(passing: impl Into<Filter>) sets filter: Filter { filter.clauses.extend(passing.into().clauses) }
 
     /// Compares this feature instead of the default. With several, the distance is their weighted mean.
     fn by(feature: impl Into<String>, weight: f64) sets features: Vec<(String, f64)> {

@@ -7,8 +7,8 @@
 use itertools::Itertools;
 
 use super::batch::Batch;
-use super::filter::Summary;
 use super::placement::{Placement, Term};
+use super::sieve::Summary;
 use crate::error::Result;
 use crate::kernel::{Candidates, Cpu, Target};
 use crate::model::{Content, Schema, tile};

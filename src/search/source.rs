@@ -33,10 +33,19 @@ impl<'a> Source<'a> {
         starts.zip(ends).map(|(start, end)| start..end).filter(|rows| !rows.is_empty())
     }
 
-    /// Makes the attempt with the sound checkpoints, and again without each one that proves damaged.
-    pub fn with_lines<T>(self, mut attempt: impl FnMut(&[&'a Checkpoint]) -> Result<T>) -> Result<T> {
+    /// Those that have lines for all these features.
+    pub fn sound_for(self, features: &[usize]) -> impl Iterator<Item = &'a Checkpoint> {
+        self.sound().filter(|checkpoint| features.iter().all(|&feature| checkpoint.has(feature)))
+    }
+
+    /// Makes the attempt with those, and again without each one that proves damaged.
+    pub fn with_lines<T>(
+        self,
+        features: &[usize],
+        mut attempt: impl FnMut(&[&'a Checkpoint]) -> Result<T>,
+    ) -> Result<T> {
         loop {
-            let checkpoints: Vec<_> = self.sound().collect();
+            let checkpoints: Vec<_> = self.sound_for(features).collect();
             let error = match attempt(&checkpoints) {
                 Ok(done) => return Ok(done),
                 Err(error) => error,

@@ -1,11 +1,16 @@
 //! Schemas, records and failures as files hold them. These types are the format, so the public ones
 //! are free to change. Whatever may gain kinds is an enum, to which they can be appended.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::codec;
 use crate::error::Error;
-use crate::model::{Component, Failure, FeatureSpec, FileStamp, Record, Schema, Symmetry};
+use crate::model::{
+    Attribute, AttributeType, Catalogue, Component, Failure, FeatureSpec, FileStamp, Metadata, Node, Record,
+    Schema, Symmetry, time,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredSchema {
@@ -26,7 +31,8 @@ pub(super) struct StoredFeature {
 pub(super) enum Trait {
     Range(f64, f64),
     Symmetry(StoredSymmetry),
-    SharedCanvas,
+    SharedCanvas(u8),
+    Since(u64),
 }
 
 /// For a mirror and for a quarter turn, whether each component is negated, and its source.
@@ -45,7 +51,8 @@ impl From<&Schema> for StoredSchema {
             let traits = [
                 spec.range().map(|range| Trait::Range(*range.start(), *range.end())),
                 spec.symmetry().map(symmetry),
-                spec.shares_canvas().then_some(Trait::SharedCanvas),
+                spec.shared_canvas().map(Trait::SharedCanvas),
+                (spec.since() > 0).then_some(Trait::Since(spec.since())),
             ];
             StoredFeature {
                 name: spec.name().to_owned(),
@@ -67,7 +74,8 @@ impl TryFrom<StoredSchema> for Schema {
             |(negated, from)| if negated { Component::Negated(from) } else { Component::Same(from) };
         let with = |spec: FeatureSpec, stored: Trait| match stored {
             Trait::Range(low, high) => spec.with_range(low..=high),
-            Trait::SharedCanvas => spec.with_shared_canvas(),
+            Trait::SharedCanvas(level) => spec.with_shared_canvas(level.min(Node::MAX_LEVELS - 1)),
+            Trait::Since(commit) => spec.begun_at(commit),
             Trait::Symmetry(steps) => {
                 let [mirror, rotate90] = steps.map(|step| step.into_iter().map(component).collect());
                 spec.with_symmetry(Symmetry { mirror, rotate90 })
@@ -92,6 +100,23 @@ pub(super) mod schema {
 
     pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Schema, D::Error> {
         StoredSchema::deserialize(deserializer)?.try_into().map_err(de::Error::custom)
+    }
+}
+
+/// For `#[serde(with)]`.
+pub(super) mod catalogue {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    use super::{AttributeType, Catalogue};
+
+    pub fn serialize<S: Serializer>(catalogue: &Catalogue, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(catalogue.0.iter().map(|(name, kind)| (name, *kind as u8)))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Catalogue, D::Error> {
+        let typed = |(name, kind): (String, u8)| Some((name, *AttributeType::ALL.get(usize::from(kind))?));
+        let names = Vec::deserialize(deserializer)?.into_iter().map(typed).collect::<Option<_>>();
+        names.map(Catalogue).ok_or_else(|| de::Error::custom("an attribute's type is unknown"))
     }
 }
 
@@ -131,20 +156,47 @@ enum Field<'a> {
     Value(#[serde(borrow, with = "serde_bytes")] &'a [u8]),
     File(Stamp),
     Digest([u8; 16]),
+    /// Length, format, times of modification and capture, camera, and the canvas's side and hash.
+    Metadata(u64, &'a str, Option<i64>, Option<i64>, Option<&'a str>, Option<(u32, u64)>),
+    Attribute(&'a str, #[serde(borrow)] StoredAttribute<'a>),
 }
 
-pub(super) fn encode_fields(out: &mut Vec<u8>, record: &Record) {
-    let Record { key: _, width, height, ref value, file, digest } = *record;
+#[derive(Serialize, Deserialize)]
+enum StoredAttribute<'a> {
+    Integer(i64),
+    Float(f64),
+    Text(&'a str),
+    Boolean(bool),
+    Time(i64),
+    Tags(Cow<'a, [String]>),
+}
+
+pub(crate) fn encode_fields(out: &mut Vec<u8>, record: &Record) {
+    let Record { key: _, width, height, ref value, ref attributes, file, digest, ref metadata } = *record;
     let fields = [
         ((width, height) != (0, 0)).then_some(Field::Size(width, height)),
         value.as_deref().map(Field::Value),
         file.map(|file| Field::File(file.into())),
         digest.map(Field::Digest),
+        metadata.as_deref().map(|Metadata { bytes, format, modified, taken, camera, pixels }| {
+            Field::Metadata(*bytes, format, *modified, *taken, camera.as_deref(), *pixels)
+        }),
     ];
-    codec::encode_into(out, &fields.iter().flatten().collect::<Vec<_>>());
+    let attributes = attributes.iter().map(|(name, value)| {
+        let stored = match value {
+            Attribute::Integer(number) => StoredAttribute::Integer(*number),
+            Attribute::Float(number) => StoredAttribute::Float(*number),
+            Attribute::Text(text) => StoredAttribute::Text(text),
+            Attribute::Boolean(truth) => StoredAttribute::Boolean(*truth),
+            Attribute::Time(time) => StoredAttribute::Time(time.as_microsecond()),
+            Attribute::Tags(tags) => StoredAttribute::Tags(tags.into()),
+        };
+        Field::Attribute(name, stored)
+    });
+    codec::encode_into(out, &fields.into_iter().flatten().chain(attributes).collect::<Vec<_>>());
 }
 
-pub(super) fn decode_record(key: &[u8], fields: &[u8]) -> Result<Record, String> {
+pub(crate) fn decode_record(key: &[u8], fields: &[u8]) -> Result<Record, String> {
     let mut record = Record { key: key.into(), ..Record::default() };
     for field in codec::decode::<Vec<Field>>(fields)? {
         match field {
@@ -152,6 +204,21 @@ pub(super) fn decode_record(key: &[u8], fields: &[u8]) -> Result<Record, String>
             Field::Value(value) => record.value = Some(value.to_vec()),
             Field::File(stamp) => record.file = Some(stamp.into()),
             Field::Digest(digest) => record.digest = Some(digest),
+            Field::Metadata(bytes, format, modified, taken, camera, pixels) => {
+                let (format, camera) = (format.to_owned(), camera.map(str::to_owned));
+                record.metadata = Some(Box::new(Metadata { bytes, format, modified, taken, camera, pixels }));
+            }
+            Field::Attribute(name, stored) => {
+                let value = match stored {
+                    StoredAttribute::Integer(number) => number.into(),
+                    StoredAttribute::Float(number) => number.into(),
+                    StoredAttribute::Text(text) => text.into(),
+                    StoredAttribute::Boolean(truth) => truth.into(),
+                    StoredAttribute::Time(microseconds) => time::of_microseconds(microseconds).into(),
+                    StoredAttribute::Tags(tags) => tags.into_owned().into(),
+                };
+                record.attributes.set(name, Some(value));
+            }
         }
     }
     Ok(record)

@@ -20,7 +20,8 @@ impl OldSchema {
         let OldSchema(levels, features, lines) = self;
         let feature = |(name, dims, own, range, symmetry): Feature| {
             let range = range.map(|(low, high)| Trait::Range(low, high));
-            let traits = range.into_iter().chain(symmetry.map(Trait::Symmetry)).chain([Trait::SharedCanvas]);
+            let traits =
+                range.into_iter().chain(symmetry.map(Trait::Symmetry)).chain([Trait::SharedCanvas(0)]);
             let levels = own.unwrap_or((0, levels.wrapping_sub(1)));
             StoredFeature { name, dims, levels, traits: traits.collect() }
         };
@@ -33,16 +34,18 @@ impl OldSchema {
 pub(super) fn manifest(folder: &Folder, body: &[u8]) -> Result<Manifest, String> {
     type Old = (OldSchema, u64, u64, u64, Vec<(FileEntry, u32)>, Option<FileEntry>);
     let (schema, commit, numbering, next_number, segments, checkpoint): Old = codec::decode(body)?;
+    let schema = schema.convert()?;
     let run = |checkpoint: FileEntry| {
+        let features = Run::places(&schema, |_| true);
         let file = Paged::open(folder.checkpoint(checkpoint.number), Some(checkpoint)).ok();
         let footer = file.as_ref().and_then(|file| file.fields::<CheckpointFooter>().ok());
         // A checkpoint that does not fit a run of no rows counts as damaged.
         let Some(footer) = footer.filter(|footer| footer.numbering == numbering) else {
-            return Run { rows: 0..0, checkpoint, sled: None };
+            return Run { rows: 0..0, checkpoint, features, sled: None };
         };
         let digest = Some(FolderDigest::of(&footer.sled_files));
         let sled = (!footer.sled_files.is_empty()).then_some(SledEntry { number: checkpoint.number, digest });
-        Run { rows: 0..footer.rows, checkpoint, sled }
+        Run { rows: 0..footer.rows, checkpoint, features, sled }
     };
     Ok(Manifest {
         commit,
@@ -50,7 +53,7 @@ pub(super) fn manifest(folder: &Folder, body: &[u8]) -> Result<Manifest, String>
         next_number,
         segments: segments.into_iter().map(|(file, rows)| SegmentEntry { file, rows, numbering }).collect(),
         runs: checkpoint.into_iter().map(run).collect(),
-        ..Manifest::new(schema.convert()?)
+        ..Manifest::new(schema.clone())
     })
 }
 
@@ -71,11 +74,11 @@ pub(super) fn segment_meta(file: &Paged) -> crate::Result<Meta> {
     let sections = Column::all(&schema).into_iter().map(Tag::of).chain(tail).collect();
     // A re-clustered segment started at commit 0.
     let (clustered, commits) = (commits.0 == 0, (commits.0.max(1), commits.1));
-    Ok(Meta { schema, numbering, clustered, commits, rows, records, sections })
+    Ok(Meta { schema, numbering, clustered, commits, rows, records, sections, attributes: Vec::new() })
 }
 
 pub(super) fn decode_record(key: &[u8], fields: &[u8]) -> Result<Record, String> {
     let (width, height, value, file): (_, _, Option<&[u8]>, Option<Stamp>) = codec::decode(fields)?;
     let (value, file) = (value.map(Vec::from), file.map(Into::into));
-    Ok(Record { key: key.into(), width, height, value, file, digest: None })
+    Ok(Record { key: key.into(), width, height, value, file, ..Record::default() })
 }

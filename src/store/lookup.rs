@@ -1,7 +1,5 @@
 //! Finding the records of one commit by key.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use roaring::RoaringBitmap;
 
@@ -113,25 +111,17 @@ impl View {
             .collect()
     }
 
-    /// The live rows under any of these prefixes; `None` stands for all, as with no prefixes.
-    pub(super) fn rows_under(&self, prefixes: &[Prefix]) -> Result<Option<Arc<RowSet>>> {
-        if prefixes.is_empty() {
-            return Ok(None);
-        }
-        if let Some((_, rows)) = self.last_filter.lock().as_ref().filter(|(last, _)| last == prefixes) {
-            return Ok(rows.clone());
-        }
+    /// The live rows under any of these prefixes.
+    pub(super) fn rows_under(&self, prefixes: &[Prefix]) -> Result<RowSet> {
         let mut rows = RowSet::default();
         for (prefix, part) in prefixes.iter().cartesian_product(&self.parts) {
-            part.segment.slots_under(prefix, |slot| {
+            part.segment.slots_ranked(&part.segment.ranks(Some(prefix), &[])?, |slot| {
                 if let Some(row) = self.live_row(part, slot)? {
                     rows.insert(row);
                 }
                 Ok(())
             })?;
         }
-        let rows = (rows.len() < self.len()).then(|| Arc::new(rows));
-        *self.last_filter.lock() = Some((prefixes.to_vec(), rows.clone()));
         Ok(rows)
     }
 

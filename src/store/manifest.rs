@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Folder, Row, codec, encoding, format1, system};
 use crate::error::{Error, Result};
-use crate::model::Schema;
+use crate::model::{Catalogue, Schema};
 
 const MAGIC: &[u8; 8] = b"quipdb\0\0";
 const FORMAT: u32 = 2;
@@ -35,6 +35,8 @@ pub(crate) struct SegmentEntry {
 pub(crate) struct Run {
     pub rows: Range<Row>,
     pub checkpoint: FileEntry,
+    /// For each feature of the schema that any of its rows has, where its keyspaces start in the checkpoint.
+    pub features: Vec<Option<usize>>,
     /// `None` after a fault in sled.
     pub sled: Option<SledEntry>,
 }
@@ -61,6 +63,18 @@ impl FolderDigest {
 }
 
 impl Run {
+    /// Its `features`, if its checkpoint has just these, in the schema's order.
+    pub fn places(schema: &Schema, has: impl Fn(usize) -> bool) -> Vec<Option<usize>> {
+        let mut next = 0;
+        let place = |(feature, spec): (usize, &crate::model::FeatureSpec)| {
+            has(feature).then(|| {
+                let after = next + spec.nodes().count();
+                std::mem::replace(&mut next, after)
+            })
+        };
+        schema.features().iter().enumerate().map(place).collect()
+    }
+
     /// The number and digest of its sled folder, if that was closed in good order.
     pub fn closed_sled(&self) -> Option<(u64, FolderDigest)> {
         self.sled.and_then(|sled| Some((sled.number, sled.digest?)))
@@ -71,6 +85,8 @@ impl Run {
 pub(crate) struct Manifest {
     #[serde(with = "encoding::schema")]
     pub schema: Schema,
+    #[serde(with = "encoding::catalogue")]
+    pub catalogue: Catalogue,
     /// Counts the commits.
     pub commit: u64,
     /// Counts the re-clusterings, each of which gives the last rows new numbers.
@@ -91,8 +107,8 @@ impl Manifest {
     pub const MAX_RUNS: usize = 64;
 
     pub fn new(schema: Schema) -> Manifest {
-        let (segments, runs, bytes) = Default::default();
-        Manifest { schema, commit: 0, numbering: 0, next_number: 0, segments, runs, bytes }
+        let (catalogue, segments, runs, bytes) = Default::default();
+        Manifest { schema, catalogue, commit: 0, numbering: 0, next_number: 0, segments, runs, bytes }
     }
 
     /// The numbers of the files and folders that it names.
@@ -157,6 +173,7 @@ impl Manifest {
             || manifest.numbers().any(|number| number >= manifest.next_number)
             || manifest.segments.iter().any(|segment| segment.numbering > manifest.numbering)
             || manifest.runs.len() > Manifest::MAX_RUNS
+            || manifest.runs.iter().any(|run| run.features.len() != manifest.schema.features().len())
             || !manifest.runs.iter().flat_map(|run| [run.rows.start, run.rows.end]).is_sorted()
         {
             return Err(Error::damaged(&path, "its counters are impossible"));

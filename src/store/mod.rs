@@ -3,6 +3,8 @@
 //! Only this module maps files. A file is never changed once a manifest names it, and every byte
 //! is checked by a CRC before it is used.
 
+mod attribute_column;
+mod attribute_writer;
 pub(crate) mod codec;
 mod commit;
 mod disk;
@@ -20,13 +22,16 @@ mod recover;
 mod rewrite;
 mod row_set;
 mod segment;
+mod segment_check;
 mod segment_writer;
+mod select;
 pub(crate) mod system;
 mod view;
 
-pub(crate) use commit::{Changes, Put, write_changes};
+pub(crate) use commit::{Changes, Put, write_alteration, write_changes};
 pub(crate) use disk::Disk;
 pub(crate) use eligible::Eligible;
+pub(crate) use encoding::{decode_record, encode_fields};
 pub use encoding::{schema_from_bytes, schema_to_bytes};
 pub use file_system::{FileSystem, NewFile, RealFileSystem};
 pub(crate) use folder::Folder;

@@ -187,6 +187,12 @@ impl Paged {
         }
     }
 
+    /// What stands for a section that was left out.
+    pub fn empty_section(&self) -> Section<'_> {
+        static UNCHECKED: AtomicUsize = AtomicUsize::new(0);
+        Section { file: self, start: 0, bytes: &[], checked: &self.checked, progress: &UNCHECKED }
+    }
+
     /// Has each page checked again at its next use.
     pub fn forget_checks(&self) {
         self.checked.iter().for_each(|checked| checked.store(false, Ordering::Relaxed));

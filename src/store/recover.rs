@@ -9,11 +9,13 @@ use roaring::RoaringBitmap;
 use super::view::open_named;
 use super::{Folder, Manifest, Row, Segment, Stored};
 use crate::error::{Error, Result};
-use crate::model::{Entry, Schema};
+use crate::model::{Catalogue, Entry, Schema};
 
 /// The segments of a store that still open.
 pub(crate) struct Remains {
     pub schema: Schema,
+    /// Empty if the manifest is lost.
+    pub catalogue: Catalogue,
     /// The manifest's damage, and that of each segment which does not open or whose changes are lost.
     pub damage: Vec<Error>,
     /// The rows, removed or not, of the segments that do not open, as far as they are known.
@@ -70,7 +72,14 @@ pub(crate) fn recover(folder: &Folder) -> Result<Remains> {
         }
         first = end;
     }
-    Ok(Remains { schema: manifest.schema, damage, lost_rows, survivors, removed })
+    Ok(Remains {
+        schema: manifest.schema,
+        catalogue: manifest.catalogue,
+        damage,
+        lost_rows,
+        survivors,
+        removed,
+    })
 }
 
 /// Nothing else records what a commit removed or amended, so the user has to be told.

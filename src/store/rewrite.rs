@@ -27,7 +27,7 @@ pub(crate) fn merge_segments(
     view.recheck(positions.clone());
     let parts = &view.parts[positions];
     let (first, end) = (parts[0].first, parts[parts.len() - 1].end());
-    let meta = Meta { numbering: numbering.unwrap_or(0), rows: end - first, ..spanning(parts) };
+    let meta = Meta { numbering: numbering.unwrap_or(0), rows: end - first, ..spanning(view, parts) };
     let writer = copy(disk, number, meta, (view, parts), (|new| first + new, |old| old), proceed)?;
     writer.finish(removals(parts)?, &failure_changes(parts)?)
 }
@@ -58,7 +58,7 @@ pub(crate) fn reorder<'a>(
         renumbered[(old - first) as usize] = new;
     }
     let numbering = base.manifest.numbering + 1;
-    let meta = Meta { numbering, clustered: true, rows: order.len() as u32, ..spanning(parts) };
+    let meta = Meta { numbering, clustered: true, rows: order.len() as u32, ..spanning(base, parts) };
     let new_row = |old: Row| old.checked_sub(first).map_or(old, |own| renumbered[own as usize]);
     let writer = copy(disk, number, meta, (base, parts), (|new| order[new as usize], new_row), proceed)?;
     let (mut removals, mut failures) = (removals(parts)?, failure_changes(parts)?);
@@ -100,9 +100,8 @@ impl Reordered<'_> {
             renumber(now.rows()),
             amended.collect(),
         )?;
-        writer.columns(|_| |_, _: &mut [u8]| Ok(()))?;
         for (row, stored) in amendments.iter().sorted_by_key(|(_, stored)| stored.key) {
-            writer.record(renumber(*row), stored.key, |out| stored.copy_fields(out))?;
+            writer.record(renumber(*row), &stored.record()?)?;
         }
         let removals = removals(later)?.iter().map(renumber).collect();
         manifest.segments.push(writer.finish(removals, &BTreeMap::new())?);
@@ -110,10 +109,15 @@ impl Reordered<'_> {
     }
 }
 
-fn spanning(parts: &[Part]) -> Meta {
+fn spanning(view: &View, parts: &[Part]) -> Meta {
     let (head, last) = (&parts[0].segment.meta, &parts[parts.len() - 1].segment.meta);
     let clustered = parts.iter().any(|part| part.segment.meta.clustered);
-    Meta { commits: (head.commits.0, last.commits.1), clustered, ..head.clone() }
+    Meta {
+        commits: (head.commits.0, last.commits.1),
+        clustered,
+        schema: view.schema().clone(),
+        ..head.clone()
+    }
 }
 
 fn removals(parts: &[Part]) -> Result<RoaringBitmap> {
@@ -134,7 +138,12 @@ fn copy<'a>(
     let amended =
         view.amendments(parts)?.into_iter().map(|(row, _)| row).filter(|&row| row < first).collect();
     let mut writer = SegmentWriter::create(disk, number, meta, first, amended)?;
-    writer.columns(|column| {
+    let may_lack = (0..view.schema().features().len()).map(|feature| view.may_lack(feature)).collect_vec();
+    let lacks = |feature: usize, new: u32| {
+        let home = may_lack[feature].then(|| view.home(old_row(new)));
+        home.map_or(Ok(false), |(segment, row)| segment.lacks(feature, row))
+    };
+    writer.columns(lacks, |column| {
         let locate = view.column(column);
         move |new: u32, out: &mut [u8]| {
             if new.is_multiple_of(STOP_INTERVAL) {
@@ -146,7 +155,7 @@ fn copy<'a>(
     })?;
     for found in view.records_of(parts, None, &[]) {
         let (old, stored) = found?;
-        writer.record(new_row(old), stored.key, |out| stored.copy_fields(out))?;
+        writer.record(new_row(old), &stored.record()?)?;
     }
     Ok(writer)
 }

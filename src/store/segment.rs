@@ -8,17 +8,19 @@ use std::ops::Range;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
+use super::attribute_column::{AttributeColumn, ColumnMeta};
 use super::encoding::{self, FailureChange};
-use super::{FileEntry, Folder, Paged, Row, Section, SegmentEntry, codec, format1};
+use super::{FileEntry, Folder, Paged, Row, Section, SegmentEntry, codec, format1, row_set};
 use crate::error::{Error, Result};
 use crate::kernel::prefetch;
 use crate::model::tile::{self, LANES};
-use crate::model::{Column, Content, Descriptor, Entry, Failure, Key, Node, Prefix, Record, Schema};
+use crate::model::{Column, Content, Descriptor, Entry, Failure, Key, Node, Prefix, Record, Schema, UNREAD};
 
 /// The rank of a slot whose record was dropped after its removal or amendment.
 pub(super) const NO_RANK: u32 = u32::MAX;
 
-/// What a section holds. Those from `Removals` on are left out if they would be empty.
+/// What a section holds. Those from `Removals` on are left out if they would be empty, and a feature's
+/// columns if no row has it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Tag {
     /// A feature's position and a level.
@@ -33,6 +35,10 @@ pub(super) enum Tag {
     Amended,
     /// The keys that are numbers.
     Numbers,
+    /// The rows that lack a feature which others have.
+    Lacking(usize),
+    /// A position among the attributes.
+    Attribute(usize),
 }
 
 impl Tag {
@@ -57,6 +63,7 @@ pub(super) struct Meta {
     pub rows: u32,
     pub records: u32,
     pub sections: Vec<Tag>,
+    pub attributes: Vec<ColumnMeta>,
 }
 
 /// The number that a key spells plainly, if an import could have given it out.
@@ -85,15 +92,6 @@ impl<'a> Stored<'a> {
         decode(self.key, self.fields).map_err(|cause| self.segment.damaged(cause))
     }
 
-    /// Appends the record's fields, as they are written today.
-    pub(super) fn copy_fields(&self, out: &mut Vec<u8>) -> Result<()> {
-        match self.segment.is_format_1 {
-            true => encoding::encode_fields(out, &self.record()?),
-            false => out.extend_from_slice(self.fields),
-        }
-        Ok(())
-    }
-
     pub fn entry(&self) -> Result<Entry> {
         Ok(Entry { record: self.record()?, descriptor: self.descriptor()? })
     }
@@ -103,7 +101,7 @@ impl<'a> Stored<'a> {
     }
 }
 
-/// One column of one segment.
+/// One column of one segment. A row that lacks the feature reads as zeros.
 #[derive(Clone, Copy)]
 pub(crate) struct ColumnReader<'a> {
     pub section: Section<'a>,
@@ -115,6 +113,10 @@ impl ColumnReader<'_> {
     /// Copies out one node's vector.
     #[inline]
     pub fn vector(&self, row: u32, node: Node, out: &mut [u8]) -> Result<()> {
+        if self.section.len() == 0 {
+            out.fill(0);
+            return Ok(());
+        }
         let (position, size) = (row as usize * self.nodes + node.index(), LANES * self.dims);
         tile::get(self.section.read(position / LANES * size, size)?, position % LANES, out);
         Ok(())
@@ -122,6 +124,10 @@ impl ColumnReader<'_> {
 
     /// Copies out the vectors of all the row's nodes.
     pub fn row(&self, row: u32, out: &mut [u8]) -> Result<()> {
+        if self.section.len() == 0 {
+            out.fill(0);
+            return Ok(());
+        }
         let (first, size) = (row as usize * self.nodes, LANES * self.dims);
         let tiles = self.section.read(first / LANES * size, self.nodes.div_ceil(LANES) * size)?;
         for (position, vector) in (first % LANES..).zip(out.chunks_exact_mut(self.dims)) {
@@ -137,25 +143,53 @@ pub(crate) struct Segment {
     number: u64,
     is_format_1: bool,
     pub(super) meta: Meta,
+    /// The database's schema, by which callers name features. Its own may be an earlier one.
+    pub(super) schema: Schema,
     /// Each with the position of its section, which the next fields give for theirs.
-    columns: Vec<(Column, usize)>,
+    pub(super) columns: Vec<(Column, usize)>,
+    /// For each feature.
+    lacking: Vec<Lacking>,
     records: usize,
     offsets: usize,
     ranks: usize,
     amended: Option<usize>,
 }
 
+/// Which of a segment's rows lack a feature.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Lacking {
+    None,
+    /// Those in this section.
+    Some(usize),
+    All,
+}
+
 impl Segment {
-    pub(super) fn open(folder: &Folder, number: u64, expected: Option<FileEntry>) -> Result<Segment> {
-        let file = Paged::open(folder.segment(number), expected)?;
+    /// `named` is what a manifest says of it, and that manifest's schema.
+    pub(super) fn open(folder: &Folder, number: u64, named: Option<(FileEntry, &Schema)>) -> Result<Segment> {
+        let file = Paged::open(folder.segment(number), named.map(|(entry, _)| entry))?;
         let is_format_1 = file.is_format_1();
         let meta: Meta = if is_format_1 { format1::segment_meta(&file)? } else { file.fields()? };
+        let schema = named.map_or(&meta.schema, |(_, schema)| schema).clone();
         let position = |tag: Tag| meta.sections.iter().take(file.section_count()).position(|own| *own == tag);
         let needed = |tag: Tag| position(tag).ok_or_else(|| file.damaged("it lacks a section"));
-        let columns =
-            Column::all(&meta.schema).into_iter().map(|column| Ok((column, needed(Tag::of(column))?)));
+        let own_position = |spec: &crate::model::FeatureSpec| {
+            meta.schema
+                .position_of(spec)
+                .filter(|&own| position(Tag::Vectors(own, *spec.levels().start())).is_some())
+        };
+        let features: Vec<_> = schema.features().iter().map(own_position).collect();
+        let columns = Column::all(&schema).into_iter().filter_map(|column| {
+            let own = Column { feature: features[column.feature]?, ..column };
+            Some(needed(Tag::of(own)).map(|section| (column, section)))
+        });
+        let lacking = |own: &Option<usize>| {
+            own.map_or(Lacking::All, |own| position(Tag::Lacking(own)).map_or(Lacking::None, Lacking::Some))
+        };
+        (0..meta.attributes.len()).try_for_each(|attribute| needed(Tag::Attribute(attribute)).map(drop))?;
         let segment = Segment {
             columns: columns.collect::<Result<_>>()?,
+            lacking: features.iter().map(lacking).collect(),
             records: needed(Tag::Records)?,
             offsets: needed(Tag::Offsets)?,
             ranks: needed(Tag::Ranks)?,
@@ -163,6 +197,7 @@ impl Segment {
             file,
             number,
             is_format_1,
+            schema,
             meta,
         };
         let (rows, records) = (segment.meta.rows as usize, segment.meta.records as usize);
@@ -174,6 +209,11 @@ impl Segment {
         let slots = rows + segment.amended.map_or(0, len) / 4;
         let sound = segment.file.section_count() == segment.meta.sections.len()
             && segment.columns.iter().all(fits)
+            && segment
+                .lacking
+                .iter()
+                .all(|own| !matches!(*own, Lacking::Some(at) if len(at) != 8 * rows.div_ceil(64)))
+            && segment.meta.attributes.iter().all(ColumnMeta::is_sound)
             && (records..=NO_RANK as usize).contains(&slots)
             && len(segment.offsets) == 8 * (records + 1)
             && len(segment.ranks) == 4 * slots;
@@ -207,6 +247,11 @@ impl Segment {
         section.item((slot - self.meta.rows) as usize).map(Row::from_le_bytes)
     }
 
+    /// [`Segment::amended_row`] for all.
+    pub(super) fn amended_rows(&self) -> Result<&[[u8; 4]]> {
+        Ok(self.optional(Tag::Amended)?.as_chunks().0)
+    }
+
     /// The slot that amends a row, if any does.
     pub(super) fn amendment_of(&self, row: Row) -> Result<Option<u32>> {
         let slots = self.amendments();
@@ -224,10 +269,66 @@ impl Segment {
 
     /// `column` is one of the schema's.
     pub fn column(&self, column: Column) -> ColumnReader<'_> {
-        let section =
-            self.file.section(self.columns[self.columns.partition_point(|(other, _)| *other < column)].1);
-        let dims = self.meta.schema.features()[column.feature].dims();
+        let section = match self.columns.binary_search_by_key(&column, |(other, _)| *other) {
+            Ok(position) => self.file.section(self.columns[position].1),
+            Err(_) => self.file.empty_section(),
+        };
+        let dims = self.schema.features()[column.feature].dims();
         ColumnReader { section, dims, nodes: Node::count_at(column.level) }
+    }
+
+    /// Whether any row has a feature.
+    pub fn holds(&self, feature: usize) -> bool {
+        self.lacking[feature] != Lacking::All
+    }
+
+    pub(super) fn may_lack(&self, feature: usize) -> bool {
+        self.lacking[feature] != Lacking::None && self.meta.rows > 0
+    }
+
+    pub(super) fn lacks(&self, feature: usize, row: u32) -> Result<bool> {
+        Ok(match self.lacking[feature] {
+            Lacking::Some(at) => self.file.section(at).item::<1>(row as usize / 8)?[0] >> (row % 8) & 1 != 0,
+            lacking => lacking == Lacking::All,
+        })
+    }
+
+    /// A bit for each row that [`lacks`](Self::lacks) a feature.
+    pub(super) fn lacking(&self, feature: usize) -> Result<Vec<u64>> {
+        Ok(match self.lacking[feature] {
+            Lacking::None => vec![0; self.meta.rows.div_ceil(64) as usize],
+            Lacking::Some(at) => self
+                .file
+                .section(at)
+                .read_all()?
+                .as_chunks()
+                .0
+                .iter()
+                .map(|word| u64::from_le_bytes(*word))
+                .collect(),
+            Lacking::All => row_set::full(self.meta.rows),
+        })
+    }
+
+    /// Without them, only the records tell.
+    pub(super) fn has_attribute_columns(&self) -> bool {
+        !self.is_format_1
+    }
+
+    pub(super) fn may_be_unread(&self) -> bool {
+        self.is_format_1 || self.attribute(UNREAD).is_some()
+    }
+
+    /// An attribute's column, unless no record has it.
+    pub(super) fn attribute(&self, name: &str) -> Option<AttributeColumn<'_>> {
+        let attribute = self.meta.attributes.iter().position(|own| own.name.eq_ignore_ascii_case(name))?;
+        let section =
+            self.file.section(self.meta.sections.iter().position(|own| *own == Tag::Attribute(attribute))?);
+        Some(AttributeColumn {
+            meta: &self.meta.attributes[attribute],
+            section,
+            slots: self.amendments().end,
+        })
     }
 
     /// A section that is read whole, or nothing if it was left out.
@@ -245,7 +346,10 @@ impl Segment {
 
     pub fn descriptor(&self, row: u32) -> Result<Descriptor> {
         let mut descriptor = Descriptor::new();
-        for (feature, spec) in self.meta.schema.features().iter().enumerate() {
+        for (feature, spec) in self.schema.features().iter().enumerate() {
+            if self.lacks(feature, row)? {
+                continue;
+            }
             let mut bytes = vec![0; spec.byte_len()];
             for level in spec.levels() {
                 let out = &mut bytes[spec.level_start(level)..spec.level_start(level + 1)];
@@ -271,9 +375,13 @@ impl Segment {
             .ok_or_else(|| self.damaged("a record is malformed"))
     }
 
+    pub(super) fn rank(&self, slot: u32) -> Result<u32> {
+        self.file.section(self.ranks).item(slot as usize).map(u32::from_le_bytes)
+    }
+
     /// The record of a slot, unless it has been dropped.
     pub(super) fn slotted(&self, slot: u32) -> Result<Option<Stored<'_>>> {
-        let rank = u32::from_le_bytes(self.file.section(self.ranks).item(slot as usize)?);
+        let rank = self.rank(slot)?;
         match (rank != NO_RANK).then(|| self.ranked(rank)).transpose()? {
             Some(stored) if stored.slot != slot => Err(self.damaged("a record is in another's place")),
             stored => Ok(stored),
@@ -335,23 +443,24 @@ impl Segment {
             let rank = self.seek(key)?;
             own = rank..rank + u32::from(self.keyed(rank, key)?.is_some());
         }
-        if start.is_empty() {
-            return Ok([own, 0..0]);
-        }
         let first = self.seek(start)?.max(least);
         Ok([own, first..self.partition(first..all, |key| key.starts_with(start))?])
     }
 
-    /// Hands over the slots whose keys are under a prefix.
-    pub(super) fn slots_under(&self, prefix: &Prefix, mut each: impl FnMut(u32) -> Result<()>) -> Result<()> {
-        for ranks in self.ranks(Some(prefix), &[])? {
+    /// Hands over the slots whose records have these ranks.
+    pub(super) fn slots_ranked(
+        &self,
+        ranges: &[Range<u32>],
+        mut each: impl FnMut(u32) -> Result<()>,
+    ) -> Result<()> {
+        for ranks in ranges {
             // Reading a record costs as much as testing some dozens of slots' ranks.
             if ranks.len() > self.meta.records as usize / 32 {
                 let all = self.file.section(self.ranks).read_all()?.as_chunks().0.iter().zip(0..);
                 all.filter(|(rank, _)| ranks.contains(&u32::from_le_bytes(**rank)))
                     .try_for_each(|(_, slot)| each(slot))?;
             } else {
-                ranks.into_iter().try_for_each(|rank| each(self.ranked(rank)?.slot))?;
+                ranks.clone().try_for_each(|rank| each(self.ranked(rank)?.slot))?;
             }
         }
         Ok(())
@@ -372,7 +481,7 @@ impl Segment {
         if self.is_format_1 { self.find_numbers() } else { self.bitmap(Tag::Numbers) }
     }
 
-    fn find_numbers(&self) -> Result<RoaringBitmap> {
+    pub(super) fn find_numbers(&self) -> Result<RoaringBitmap> {
         let ranks = self.seek(b"0")?..self.seek(&[b'9' + 1])?;
         ranks.filter_map(|rank| self.ranked(rank).map(|stored| number_of(stored.key)).transpose()).collect()
     }
@@ -384,45 +493,10 @@ impl Segment {
         };
         Ok(changes.into_iter().map(|change| (change.0.as_slice().into(), change.failure())))
     }
-
-    /// Checks every byte, the order of the keys, and that what is derived follows from its source.
-    pub fn verify(&self) -> Result<()> {
-        self.file.check_all()?;
-        self.failures().map(drop)?;
-        let mut previous: &[u8] = &[];
-        for rank in 0..self.meta.records {
-            let stored = self.ranked(rank)?;
-            if stored.key <= previous || self.stored(stored.slot)?.record()?.key.as_bytes() != stored.key {
-                return Err(self.damaged("its keys are out of order"));
-            }
-            previous = stored.key;
-        }
-        let amended = self.amendments().map(|slot| self.amended_row(slot)).collect::<Result<Vec<_>>>()?;
-        if !amended.is_sorted_by(|a, b| a < b) || self.numbers()? != self.find_numbers()? {
-            return Err(self.damaged("its lists of rows and numbers do not fit its records"));
-        }
-        let (mut found, mut expected) = (Vec::new(), Vec::new());
-        for row in 0..self.meta.rows {
-            let descriptor = self.descriptor(row)?;
-            for &(column, _) in self.columns.iter().filter(|(column, _)| column.content == Content::Summary) {
-                let spec = &self.meta.schema.features()[column.feature];
-                found.resize(Node::count_at(column.level) * spec.dims(), 0);
-                expected.resize(found.len(), 0);
-                self.column(column).row(row, &mut found)?;
-                column.fill(spec, descriptor.bytes(spec)?, &mut expected);
-                if found != expected {
-                    return Err(
-                        self.damaged(format_args!("the summary of row {row} does not fit its vectors"))
-                    );
-                }
-            }
-        }
-        Ok(())
-    }
 }
 
 /// The first position that is not `before`; those that are come first.
-fn partition(mut positions: Range<u32>, before: impl Fn(u32) -> Result<bool>) -> Result<u32> {
+pub(super) fn partition(mut positions: Range<u32>, before: impl Fn(u32) -> Result<bool>) -> Result<u32> {
     while !positions.is_empty() {
         let middle = positions.start.midpoint(positions.end);
         if before(middle)? { positions.start = middle + 1 } else { positions.end = middle }

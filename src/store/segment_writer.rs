@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use roaring::RoaringBitmap;
 
-use super::encoding::FailureChange;
+use super::attribute_writer::AttributeWriter;
+use super::encoding::{FailureChange, encode_fields};
 use super::segment::{Meta, NO_RANK, Tag, number_of, padded_rows};
-use super::{Disk, Manifest, PagedWriter, Row, SegmentEntry, codec};
-use crate::error::Result;
+use super::{Disk, Manifest, PagedWriter, Row, SegmentEntry, codec, row_set};
+use crate::error::{Result, invalid};
 use crate::model::tile::{self, LANES};
-use crate::model::{Column, Failure, Key, Node};
+use crate::model::{Column, Failure, Key, Node, Record};
 
 /// Writes a segment's parts in their order: [`columns`](Self::columns), records, then the rest.
 pub(super) struct SegmentWriter<'a> {
@@ -22,6 +23,7 @@ pub(super) struct SegmentWriter<'a> {
     record_bytes: u64,
     ranks: Vec<[u8; 4]>,
     numbers: RoaringBitmap,
+    attributes: AttributeWriter,
     buffer: Vec<u8>,
 }
 
@@ -37,6 +39,7 @@ impl Meta {
             rows,
             records: 0,
             sections: Vec::new(),
+            attributes: Vec::new(),
         }
     }
 }
@@ -54,22 +57,45 @@ impl<'a> SegmentWriter<'a> {
         Ok(SegmentWriter {
             file: PagedWriter::create(disk, disk.folder.segment(number), number)?,
             ranks: vec![NO_RANK.to_le_bytes(); meta.rows as usize + amended.len()],
-            meta: Meta { records: 0, sections: Vec::new(), ..meta },
+            meta: Meta { records: 0, sections: Vec::new(), attributes: Vec::new(), ..meta },
             first,
             amended,
             offsets: vec![0; 8],
             record_bytes: 0,
             numbers: RoaringBitmap::new(),
+            attributes: AttributeWriter::default(),
             buffer: Vec::new(),
         })
     }
 
-    /// Writes every column. `source` gives, for each, what fills in one row's vectors.
-    pub fn columns<F>(&mut self, mut source: impl FnMut(Column) -> F) -> Result<()>
+    /// Writes the columns of each feature that a row has. `lacks` tells of a feature and a row, and `source`
+    /// gives, for a column, what fills in one row's vectors.
+    pub fn columns<F>(
+        &mut self,
+        lacks: impl Fn(usize, u32) -> Result<bool>,
+        mut source: impl FnMut(Column) -> F,
+    ) -> Result<()>
     where
         F: FnMut(u32, &mut [u8]) -> Result<()>,
     {
-        for column in Column::all(&self.meta.schema) {
+        let (mut columns, all_rows) = (Column::all(&self.meta.schema), self.meta.rows);
+        for feature in 0..self.meta.schema.features().len() {
+            let mut lacking = vec![0; all_rows.div_ceil(64) as usize];
+            for row in 0..all_rows {
+                if lacks(feature, row)? {
+                    row_set::set(&mut lacking, row);
+                }
+            }
+            match row_set::count(&lacking) as u32 {
+                count if count == all_rows => columns.retain(|column| column.feature != feature),
+                0 => {}
+                _ => {
+                    self.file.section(&lacking.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
+                    self.meta.sections.push(Tag::Lacking(feature));
+                }
+            }
+        }
+        for column in columns {
             let mut fill = source(column);
             let (dims, nodes) =
                 (self.meta.schema.features()[column.feature].dims(), Node::count_at(column.level));
@@ -90,20 +116,17 @@ impl<'a> SegmentWriter<'a> {
         Ok(())
     }
 
-    /// Adds the next record in key order, for a row counted across the database. `fields` appends the rest of it.
-    pub fn record(
-        &mut self,
-        row: Row,
-        key: &[u8],
-        fields: impl FnOnce(&mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
+    /// Adds the next record in key order, for a row counted across the database.
+    pub fn record(&mut self, row: Row, record: &Record) -> Result<()> {
+        let key = record.key.as_bytes();
         let amendment = || self.meta.rows + self.amended.partition_point(|&other| other < row) as u32;
         let slot = row.checked_sub(self.first).unwrap_or_else(amendment);
         self.buffer.clear();
         for part in [&slot.to_le_bytes()[..], &(key.len() as u16).to_le_bytes(), key] {
             self.buffer.extend_from_slice(part);
         }
-        fields(&mut self.buffer)?;
+        encode_fields(&mut self.buffer, record);
+        self.attributes.add(slot, record).map_err(|name| invalid!("the attribute {name} has two types"))?;
         self.file.write(&self.buffer)?;
         self.record_bytes += self.buffer.len() as u64;
         self.offsets.extend(self.record_bytes.to_le_bytes());
@@ -137,6 +160,11 @@ impl<'a> SegmentWriter<'a> {
         for (tag, bytes) in optional.into_iter().filter(|(_, bytes)| !bytes.is_empty()) {
             self.file.section(&bytes)?;
             self.meta.sections.push(tag);
+        }
+        for (position, (column, bytes)) in self.attributes.finish(self.ranks.len() as u32).enumerate() {
+            self.file.section(&bytes)?;
+            self.meta.sections.push(Tag::Attribute(position));
+            self.meta.attributes.push(column);
         }
         let Meta { rows, numbering, .. } = self.meta;
         Ok(SegmentEntry { file: self.file.finish(&self.meta)?, rows, numbering })

@@ -5,16 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 
+use super::eligible::Selections;
 use super::{ColumnReader, Folder, Manifest, RowSet, Segment, SegmentEntry, Stored};
 use crate::error::{Error, Result};
-use crate::model::{Column, Descriptor, Failure, Key, Prefix, Schema};
+use crate::model::{Column, Descriptor, Failure, Key, Schema};
 
 /// An image's number, counted across the segments. It changes only at a re-clustering.
 pub(crate) type Row = u32;
-
-type PrefixFilter = (Vec<Prefix>, Option<Arc<RowSet>>);
 
 /// A segment and the number of its first row.
 #[derive(Clone, Debug)]
@@ -47,15 +45,14 @@ pub(crate) struct View {
     pub removed: Arc<RowSet>,
     /// Among these are all the rows whose record lies in a later segment.
     pub(super) amended: Arc<RowSet>,
-    /// The last answer of [`View::rows_under`], since one query after another asks the same.
-    pub(super) last_filter: Mutex<Option<PrefixFilter>>,
+    pub(super) selections: Selections,
 }
 
 impl View {
     /// The most rows, removed ones included, that a database holds.
     pub const MAX_ROWS: usize = 4_000_000_000;
 
-    /// Maps a manifest's segments, sharing with `previous` those that it has mapped already.
+    /// Maps a manifest's segments, sharing those of `previous`, which has the same schema.
     pub fn open(folder: &Folder, manifest: Manifest, previous: Option<(&View, Lineage)>) -> Result<View> {
         let known = previous.map_or(&[][..], |(view, _)| &view.parts);
         // Within a numbering the sets only grow, so the old ones are a good start if their sources still count.
@@ -69,7 +66,8 @@ impl View {
         });
         let (removed, amended) =
             carried.map(|(view, _)| (view.removed.clone(), view.amended.clone())).unwrap_or_default();
-        let mut view = View { manifest, parts: Vec::new(), removed, amended, last_filter: Mutex::default() };
+        let mut view =
+            View { manifest, parts: Vec::new(), removed, amended, selections: Selections::default() };
         let mut numbering = 0;
         for entry in view.manifest.segments.clone() {
             let known = known.iter().find(|part| part.segment.entry().file == entry.file);
@@ -145,6 +143,13 @@ impl View {
     /// The rows after the last run.
     pub fn tail(&self) -> Range<Row> {
         self.manifest.runs.last().map_or(0, |run| run.rows.end)..self.rows()
+    }
+
+    /// Whether any of these rows, removed or not, has a feature.
+    pub fn holds(&self, feature: usize, rows: Range<Row>) -> bool {
+        self.parts
+            .iter()
+            .any(|part| part.first < rows.end && rows.start < part.end() && part.segment.holds(feature))
     }
 
     /// The segment that holds a row's descriptor, and its own number for it.
@@ -224,9 +229,9 @@ pub(super) fn failure_changes(parts: &[Part]) -> Result<BTreeMap<Key, Option<Fai
 
 /// Opens a segment that must be just what the manifest says.
 pub(crate) fn open_named(folder: &Folder, manifest: &Manifest, entry: &SegmentEntry) -> Result<Segment> {
-    let segment = Segment::open(folder, entry.file.number, Some(entry.file))?;
-    if segment.meta.schema != manifest.schema || segment.rows() != entry.rows {
-        return Err(segment.damaged("its schema or rows differ from the manifest's"));
+    let segment = Segment::open(folder, entry.file.number, Some((entry.file, &manifest.schema)))?;
+    if segment.rows() != entry.rows {
+        return Err(segment.damaged("its rows differ from the manifest's"));
     }
     Ok(segment)
 }

@@ -39,6 +39,9 @@ impl Job<'_> {
 
 /// The order in which to store the live ones of these rows, and the lengths of the lines that it strings together.
 pub(crate) fn row_order(job: Job, view: &View, rows: Range<Row>) -> Result<(Vec<Row>, Vec<usize>)> {
+    if !view.holds(view.schema().primary(), rows.clone()) {
+        return Ok((view.live_rows(rows).collect(), Vec::new()));
+    }
     let space = Space::loaded(view, Keyspace::ordering(view.schema()), rows.clone())?;
     cluster(job, view, rows, &space, &Minkowski::euclidean(space.keyspace.dims))
 }
@@ -77,7 +80,8 @@ pub(crate) fn build(
         };
         enclose_all(&space, &minkowski, &mut rows, &lengths)
     };
-    let keyspaces: Vec<_> = Keyspace::all(view.schema()).collect();
+    let features = Run::places(view.schema(), |feature| view.holds(feature, rows.clone()));
+    let keyspaces: Vec<_> = Keyspace::all(view.schema(), &features).collect();
     for group in keyspaces.chunks(job.threads().min(ROWS_AT_ONCE / rows.len()).max(1)) {
         let built: Vec<_> = group.par_iter().map(lines_of).collect::<Result<_>>()?;
         for (&keyspace, lines) in group.iter().zip(built) {
@@ -85,7 +89,7 @@ pub(crate) fn build(
             sled.write(keyspace, lines.iter().enumerate())?;
         }
     }
-    Ok(Run { sled: sled.finish()?, checkpoint: checkpoint.finish(rows.clone())?, rows })
+    Ok(Run { sled: sled.finish()?, checkpoint: checkpoint.finish(rows.clone())?, features, rows })
 }
 
 /// Fills a new sled folder with a checkpoint's lines.
@@ -96,7 +100,7 @@ pub(crate) fn refill(
     number: u64,
 ) -> Result<Option<SledEntry>> {
     let mut sled = SledWriter::open(job, schema, number)?;
-    for keyspace in Keyspace::all(schema) {
+    for keyspace in checkpoint.keyspaces(schema) {
         sled.write(keyspace, checkpoint.lines(keyspace).all()?.iter().enumerate())?;
     }
     sled.finish()

@@ -13,7 +13,7 @@ use super::{Keyspace, postings};
 use crate::error::{Error, Result};
 use crate::kernel::prefetch;
 use crate::model::tile::{self, LANES};
-use crate::model::{Content, Schema};
+use crate::model::{Content, FeatureSpec, Schema};
 use crate::store::{FileEntry, Folder, Paged, Row, Run, Section, format1};
 
 /// Vector boxes, summary boxes, spheres, offsets and postings.
@@ -31,6 +31,7 @@ pub(crate) struct Checkpoint {
     pub entry: FileEntry,
     file: Paged,
     meta: Meta,
+    pub(super) features: Vec<Option<usize>>,
     damaged: AtomicBool,
 }
 
@@ -39,13 +40,22 @@ impl Checkpoint {
         let file = Paged::open(folder.checkpoint(run.checkpoint.number), Some(run.checkpoint))?;
         let convert = |old: format1::CheckpointFooter| Meta { rows: 0..old.rows, lines: old.lines };
         let meta = if file.is_format_1() { convert(file.fields()?) } else { file.fields()? };
-        let keyspaces = Keyspace::all(schema).count();
+        let keyspaces = meta.lines.len();
+        let is_inside = |(place, spec): (&Option<usize>, &FeatureSpec)| {
+            place.is_none_or(|first| first.saturating_add(spec.nodes().count()) <= keyspaces)
+        };
         let fits = meta.rows == run.rows
-            && meta.lines.len() == keyspaces
+            && run.features.iter().zip(schema.features()).all(is_inside)
             && meta.lines.iter().all(|&lines| (1..=run.rows.len()).contains(&(lines as usize)))
             && file.section_count() == keyspaces * SECTIONS_PER_KEYSPACE;
         if fits {
-            Ok(Checkpoint { entry: run.checkpoint, file, meta, damaged: AtomicBool::new(false) })
+            Ok(Checkpoint {
+                entry: run.checkpoint,
+                file,
+                meta,
+                features: run.features.clone(),
+                damaged: AtomicBool::new(false),
+            })
         } else {
             Err(file.damaged("it does not fit the store"))
         }
@@ -86,12 +96,23 @@ impl Checkpoint {
         self.meta.rows.clone()
     }
 
+    /// Whether it has lines for a feature. If not, none of its rows has that.
+    pub fn has(&self, feature: usize) -> bool {
+        self.features[feature].is_some()
+    }
+
+    pub fn keyspaces(&self, schema: &Schema) -> impl Iterator<Item = Keyspace> {
+        Keyspace::all(schema, &self.features)
+    }
+
+    /// `keyspace` is one of its own.
     pub fn lines(&self, keyspace: Keyspace) -> Lines<'_> {
-        let section = |position| self.file.section(keyspace.position * SECTIONS_PER_KEYSPACE + position);
+        let place = self.features[keyspace.feature].expect("the run has the feature") + keyspace.position;
+        let section = |position| self.file.section(place * SECTIONS_PER_KEYSPACE + position);
         Lines {
             checkpoint: self,
             keyspace,
-            count: self.meta.lines[keyspace.position] as usize,
+            count: self.meta.lines[place] as usize,
             boxes: [section(0), section(1)],
             spheres: section(2),
             offsets: section(3),

@@ -35,13 +35,14 @@ pub(crate) fn insertion_order(job: Job, view: &View, rows: Range<Row>, old: &Che
 pub(crate) fn insert(
     job: Job,
     view: &View,
-    rows: Range<Row>,
+    (rows, run): (Range<Row>, &Run),
     old: Option<&Checkpoint>,
     [sled_number, checkpoint_number]: [u64; 2],
 ) -> Result<Option<Run>> {
     let mut sled = SledWriter::open(job, view.schema(), sled_number)?;
     let mut checkpoint = CheckpointWriter::create(job.disk, checkpoint_number)?;
-    for keyspace in Keyspace::all(view.schema()) {
+    let features = Run::places(view.schema(), |feature| run.features[feature].is_some());
+    for keyspace in Keyspace::all(view.schema(), &features) {
         let _span = tracing::debug_span!("insert", node = %keyspace.node).entered();
         let inserter = Inserter::new(job, view, keyspace, rows.clone())?;
         if let Some(old) = old {
@@ -53,7 +54,7 @@ pub(crate) fn insert(
         }
         checkpoint.keyspace(keyspace, &lines)?;
     }
-    Ok(Some(Run { sled: sled.finish()?, checkpoint: checkpoint.finish(rows.clone())?, rows }))
+    Ok(Some(Run { sled: sled.finish()?, checkpoint: checkpoint.finish(rows.clone())?, features, rows }))
 }
 
 struct Inserter<'a> {

@@ -8,7 +8,7 @@ pub(crate) struct Keyspace {
     pub feature: usize,
     pub node: Node,
     pub dims: usize,
-    /// Its position among the schema's keyspaces.
+    /// Its position among its feature's keyspaces.
     pub position: usize,
     /// Whether its lines box the summaries as well as the node's own vectors.
     pub has_summary: bool,
@@ -22,8 +22,6 @@ impl Keyspace {
     /// `node` is one that the feature covers.
     pub fn new(schema: &Schema, feature: usize, node: Node) -> Keyspace {
         let spec = &schema.features()[feature];
-        let earlier: usize =
-            schema.features()[..feature].iter().map(|other| other.byte_len() / other.dims()).sum();
         let within = spec.level_start(node.level()) / spec.dims() + node.index();
         let has_summary = node.level() < *spec.levels().end();
         // A fixed number of lines is the paper's tree, whose root clusters its own vector.
@@ -32,15 +30,16 @@ impl Keyspace {
             feature,
             node,
             dims: spec.dims(),
-            position: earlier + within,
+            position: within,
             has_summary,
             clusters: if summarised { Content::Summary } else { Content::Vector },
             orders_rows: feature == schema.primary() && within == 0,
         }
     }
 
-    pub fn all(schema: &Schema) -> impl Iterator<Item = Keyspace> {
-        let features = schema.features().iter().enumerate();
+    /// Those of a run with these [`features`](crate::store::Run::features).
+    pub fn all(schema: &Schema, places: &[Option<usize>]) -> impl Iterator<Item = Keyspace> {
+        let features = schema.features().iter().enumerate().filter(|(feature, _)| places[*feature].is_some());
         features.flat_map(move |(feature, spec)| {
             spec.nodes().map(move |node| Keyspace::new(schema, feature, node))
         })

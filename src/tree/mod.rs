@@ -21,7 +21,7 @@ mod verify;
 
 pub(crate) use best_first::{BestFirst, LineQuery, Lookahead, Place};
 pub(crate) use build::{Job, build, refill, row_order};
-pub(crate) use checkpoint::Checkpoint;
+pub(crate) use checkpoint::{Checkpoint, Lines};
 pub(crate) use insert::{insert, insertion_order};
 pub(crate) use keyspace::Keyspace;
 pub(crate) use sled_folder::check as check_sled_files;

@@ -9,7 +9,7 @@ use super::checkpoint::Lines;
 use super::line::Line;
 use super::points::Space;
 use super::sled_thread::{self, SledThread};
-use super::{Checkpoint, Keyspace, postings, sled_folder};
+use super::{Checkpoint, postings, sled_folder};
 use crate::error::{Error, Result};
 use crate::kernel::Minkowski;
 use crate::model::Schema;
@@ -44,7 +44,7 @@ pub(super) fn flaw(
 
 /// Checks a checkpoint's lines against the store, and its index against its lines.
 pub(crate) fn verify_lines(view: &View, checkpoint: &Checkpoint) -> Result<()> {
-    let keyspaces: Vec<_> = Keyspace::all(view.schema()).collect();
+    let keyspaces: Vec<_> = checkpoint.keyspaces(view.schema()).collect();
     keyspaces.into_par_iter().try_for_each(|keyspace| {
         let (lines, space) = (checkpoint.lines(keyspace), Space::loaded(view, keyspace, checkpoint.rows())?);
         match flaw(view, checkpoint.rows(), &space, &lines.all()?)? {
@@ -91,7 +91,7 @@ pub(crate) fn verify_keyspaces(
     sled_folder::check(copy.path(), digest)
         .map_err(|_| Error::damaged(folder, "it changed as it was copied"))?;
     let mut sled = SledThread::open(copy.path(), &|| Ok(()))?;
-    for keyspace in Keyspace::all(schema) {
+    for keyspace in checkpoint.keyspaces(schema) {
         let name = keyspace.name(schema);
         let lines = sled.read(name.clone())?.into_iter().map(|value| Line::decode(keyspace, &value));
         if lines.collect::<Result<Vec<_>, _>>() != Ok(checkpoint.lines(keyspace).all()?) {

@@ -38,6 +38,23 @@ fn values_pass_to_the_keeper_and_an_undo_returns_them() {
 }
 
 #[test]
+fn attributes_pass_to_the_keeper_as_values_do() {
+    let f = Fixture::with(&["a.png", "b.png", "c.png", "d.png"]);
+    for (file, name, rating) in
+        [("a.png", "own", 1), ("b.png", "rating", 5), ("c.png", "rating", 4), ("d.png", "own", 1)]
+    {
+        f.db.set_attributes(quipdb::Key::from(f.path(file)), [(name, Some(rating.into()))]).unwrap();
+    }
+    f.db.commit().unwrap();
+    let (before, report) = (f.entries(), f.clean(&f.group("a.png", &["b.png", "c.png", "d.png"])));
+    assert_eq!(outcomes(&report), [Moved, Stayed, Moved]);
+    assert_eq!(report.files[1].why.as_deref(), Some("its attribute rating differs from its keeper's"));
+    assert_eq!(f.entries()[0].record.attributes, [("own", 1), ("rating", 5)].into_iter().collect());
+    f.db.undo_clean().unwrap();
+    assert_eq!(f.entries(), before);
+}
+
+#[test]
 fn nothing_is_overwritten_in_either_direction() {
     let f = Fixture::with(&["a.png", "b.png", "c.png"]);
     fs::create_dir_all(f.away("")).unwrap();

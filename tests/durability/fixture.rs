@@ -66,7 +66,10 @@ pub fn churn(db: &Database, model: &mut Model, rng: &mut Rng, changes: usize) ->
             }
             _ => {
                 let key = known.unwrap_or_else(|| format!("picture/{:08}", rng.u32(..100_000_000)).into());
-                let entry = entry(rng, db.schema(), &key).with_value(rng.u32(..).to_string());
+                let mut entry = entry(rng, db.schema(), &key).with_value(rng.u32(..).to_string());
+                if key.as_bytes().ends_with(b"7") {
+                    entry = entry.with_attribute("n", model.len() as u32).with_attribute("tags", ["x", "y"]);
+                }
                 db.insert(entry.clone())?;
                 model.insert(key, entry);
             }

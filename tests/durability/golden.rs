@@ -7,7 +7,9 @@ use std::fs;
 use std::path::Path;
 
 use fastrand::Rng;
-use quipdb::{Component, Database, Descriptor, Entry, FeatureSpec, Schema, Snapshot, Symmetry, testing};
+use quipdb::{
+    Alteration, Component, Database, Descriptor, Entry, FeatureSpec, Schema, Snapshot, Symmetry, testing,
+};
 
 use crate::fixture::{self, Model, assert_sound, check_searches, commit_churn, golden, midway, stored};
 use crate::operation::Operation;
@@ -69,6 +71,23 @@ fn write(path: &Path) {
         1 => testing::recluster_from(db, 1, &midway(amend)).unwrap(),
         _ => {}
     });
+    db.alter(&Alteration::new().add_feature(FeatureSpec::new("h", 1).with_levels(0..=0))).unwrap();
+    db.insert_all(annotated()).and_then(|()| db.commit()).unwrap();
+}
+
+/// Every type of attribute, and a feature that came later and that one of two rows lacks.
+fn annotated() -> [Entry; 2] {
+    let time = quipdb::Timestamp::from_microsecond(-1).unwrap();
+    let mut first =
+        entry(400, 0).with_attribute("Whole", -7).with_attribute("part", 0.5).with_attribute("at", time);
+    first.descriptor = first.descriptor.with("h", [9]);
+    [
+        first,
+        entry(401, 0)
+            .with_attribute("text", "é")
+            .with_attribute("on", true)
+            .with_attribute("tags", ["b", "a"]),
+    ]
 }
 
 fn read_and_write(name: &str, mut model: Model, shape: [usize; 3]) {
@@ -79,7 +98,7 @@ fn read_and_write(name: &str, mut model: Model, shape: [usize; 3]) {
     assert_eq!(stored(&copy), model);
     let snapshot = Snapshot::open(&copy).unwrap();
     let stats = snapshot.stats().unwrap();
-    assert_eq!((snapshot.schema(), stats.nodes.len()), (&schema(), 9));
+    assert_eq!((&snapshot.schema().features()[..2], stats.nodes.len()), (schema().features(), 9));
     assert_eq!([stats.segments, stats.runs, stats.unindexed], shape);
     (0..20).for_each(|_| check_searches(&snapshot, &model, rng).unwrap());
 
@@ -107,5 +126,15 @@ fn the_golden_database_of_format_2_is_read_and_written_to() {
     let mut model = history(None, |_, _| ());
     assert_eq!(Operation::Rename("/p/30".into(), "7".into()).on_model(&mut model), Some(1));
     assert_eq!(Operation::Remove("/p/300".into()).on_model(&mut model), Some(1));
-    read_and_write("format-2", model, [5, 2, 15]);
+    model.extend(annotated().map(|entry| (entry.record.key.clone(), entry)));
+    let folder = golden("format-2").restore();
+    for condition in
+        ["whole = -7 AND part = 0.5 AND at < '1970-01-01'", "text = 'é' AND on AND 'a' = ANY(tags)"]
+    {
+        assert_eq!(
+            Snapshot::open(&folder).unwrap().count(condition.parse::<quipdb::Condition>().unwrap()).unwrap(),
+            1
+        );
+    }
+    read_and_write("format-2", model, [7, 2, 17]);
 }

@@ -104,7 +104,10 @@ impl Twin {
         for (key, mut entry) in theirs.clone() {
             let old = self.pending.remove(&key);
             added += usize::from(old.is_none());
-            entry.record.value = entry.record.value.or(old.and_then(|old| old.record.value));
+            if let Some(old) = old {
+                (entry.record.value, entry.record.attributes) =
+                    (entry.record.value.or(old.record.value), old.record.attributes);
+            }
             self.pending.insert(key, entry);
         }
         let tally = db.merge(&other.snapshot()).unwrap();

@@ -1,7 +1,7 @@
 //! Each kind of change, as a database or a transaction makes it and as a map does.
 
 use fastrand::Rng;
-use quipdb::{Database, Entry, Error, Key, Prefix, Result, Schema, Transaction};
+use quipdb::{Attribute, Database, Entry, Error, Key, Prefix, Result, Schema, Transaction};
 
 use crate::fixture::Model;
 use crate::support::{entry, stamp};
@@ -33,6 +33,7 @@ pub enum Operation {
     Insert(Entry),
     Remove(Key),
     SetValue(Key, Option<Vec<u8>>),
+    SetAttribute(Key, Option<Attribute>),
     Rename(Key, Key),
     RemovePrefix(Stem),
     RenamePrefix(Stem, Stem),
@@ -47,6 +48,9 @@ macro_rules! perform {
             Operation::Insert(entry) => $target.insert(entry.clone()).map(|()| 1),
             Operation::Remove(key) => $target.remove(key).map(usize::from),
             Operation::SetValue(key, value) => $target.set_value(key, value.clone()).map(usize::from),
+            Operation::SetAttribute(key, value) => {
+                $target.set_attributes(key, [("n", value.clone())]).map(usize::from)
+            }
             Operation::Rename(old, new) => $target.rename(old, new).map(usize::from),
             Operation::RemovePrefix(stem) => $target.remove_prefix(&stem.prefix()),
             Operation::RenamePrefix(old, new) => $target.rename_prefix(&old.prefix(), &new.prefix()),
@@ -77,6 +81,13 @@ impl Operation {
             Operation::SetValue(key, value) => {
                 Some(model.get_mut(key).map(|entry| entry.record.value = value.clone()).iter().count())
             }
+            Operation::SetAttribute(key, value) => Some(
+                model
+                    .get_mut(key)
+                    .map(|entry| entry.record.attributes.set("n", value.clone()))
+                    .iter()
+                    .count(),
+            ),
             Operation::Rename(old, new) => rename(model, vec![(old.clone(), new.clone())]),
             Operation::RemovePrefix(stem) => {
                 Some(stem.keys(model).iter().filter_map(|key| model.remove(key)).count())
@@ -157,7 +168,8 @@ impl Dice {
         match self.rng.u8(..100) {
             0..60 => Operation::Insert(self.entry(schema)),
             60..78 => Operation::Remove(key),
-            78..88 => Operation::SetValue(key, self.value()),
+            78..83 => Operation::SetValue(key, self.value()),
+            83..88 => Operation::SetAttribute(key, self.rng.bool().then(|| self.rng.i64(..).into())),
             88..94 => Operation::Rename(key, self.any_key()),
             94..97 => Operation::RemovePrefix(self.stem()),
             _ => Operation::RenamePrefix(self.stem(), self.stem()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use quipdb::{Descriptor, Entry, FileStamp, Record};
+use quipdb::{Attribute, Descriptor, Entry, FileStamp, Record};
 use roaring::RoaringBitmap;
 
 use crate::fixture::{Image, Model};
@@ -13,6 +13,8 @@ pub const MARK: &[u8] = b"qdb2";
 
 /// A section's kind, and for a column its feature and level.
 type Tag = [u64; 3];
+/// Name, dimensions, levels, and the commit that added it.
+type Feature = (String, usize, Range<u32>, u64);
 
 /// What is left to read.
 pub struct Bytes<'a>(pub &'a [u8]);
@@ -54,27 +56,31 @@ impl<'a> Bytes<'a> {
         self.list(|bytes| bytes.take(1)[0])
     }
 
-    /// Each feature's name, dimensions and levels.
-    fn schema(&mut self, is_old: bool) -> Vec<(String, usize, Range<u32>)> {
+    fn text(&mut self) -> String {
+        String::from_utf8(self.string()).unwrap()
+    }
+
+    fn schema(&mut self, is_old: bool) -> Vec<Feature> {
         let levels = |bytes: &mut Self| bytes.fixed(1) as u32..bytes.fixed(1) as u32 + 1;
         let symmetry =
             |bytes: &mut Self| drop([(); 2].map(|()| bytes.list(|bytes| (bytes.fixed(1), bytes.number()))));
         self.take(1);
         let features = self.list(|bytes| {
-            let (name, dims) = (String::from_utf8(bytes.string()).unwrap(), bytes.size());
+            let (name, dims) = (bytes.text(), bytes.size());
             if is_old {
                 let levels = bytes.option(levels).unwrap();
                 bytes.option(|bytes| bytes.take(16));
                 bytes.option(symmetry);
-                return (name, dims, levels);
+                return (name, dims, levels, 0);
             }
-            let levels = levels(bytes);
+            let (levels, mut since) = (levels(bytes), 0);
             bytes.list(|bytes| match bytes.number() {
                 0 => _ = bytes.take(16),
                 1 => symmetry(bytes),
-                kind => assert_eq!(kind, 2),
+                2 => _ = bytes.take(1),
+                _ => since = bytes.number(),
             });
-            (name, dims, levels)
+            (name, dims, levels, since)
         });
         self.option(Bytes::number);
         features
@@ -93,9 +99,27 @@ impl<'a> Bytes<'a> {
             0 => (record.width, record.height) = (bytes.number() as u32, bytes.number() as u32),
             1 => record.value = Some(bytes.string()),
             2 => record.file = Some(bytes.stamp()),
-            _ => _ = bytes.take(16),
+            3 => _ = bytes.take(16),
+            4 => {
+                let (_length, _format) = (bytes.number(), bytes.text());
+                let (_times, _camera) =
+                    ([(); 2].map(|()| bytes.option(Bytes::signed)), bytes.option(Bytes::text));
+                bytes.option(|bytes| (bytes.number(), bytes.number()));
+            }
+            _ => record.attributes.set(bytes.text(), Some(bytes.attribute())),
         });
         (slot, record)
+    }
+
+    fn attribute(&mut self) -> Attribute {
+        match self.number() {
+            0 => self.signed().into(),
+            1 => f64::from_bits(self.fixed(8)).into(),
+            2 => self.text().into(),
+            3 => (self.fixed(1) == 1).into(),
+            4 => quipdb::Timestamp::from_microsecond(self.signed()).unwrap().into(),
+            _ => self.list(Bytes::text).into(),
+        }
     }
 
     fn stamp(&mut self) -> FileStamp {
@@ -149,8 +173,8 @@ fn vector(tiles: &[u8], dims: usize, position: usize) -> impl Iterator<Item = u8
 }
 
 /// Format 1 has no tags, and its sections are in a fixed order.
-fn old_tags(features: &[(String, usize, Range<u32>)]) -> Vec<Tag> {
-    let columns = (0..).zip(features).flat_map(|(feature, (_, _, levels))| {
+fn old_tags(features: &[Feature]) -> Vec<Tag> {
+    let columns = (0..).zip(features).flat_map(|(feature, (_, _, levels, _))| {
         let both = levels.clone().flat_map(move |level| [0, 1].map(|kind| [kind, feature, level.into()]));
         both.take(2 * levels.len() - 1)
     });
@@ -164,6 +188,9 @@ pub fn read(image: &Image) -> Model {
     assert_eq!(manifest.take(8), b"quipdb\0\0");
     let is_old = manifest.fixed(4) == 1;
     let features = manifest.schema(is_old);
+    if !is_old {
+        manifest.list(|bytes| (bytes.text(), bytes.fixed(1)));
+    }
     let [_commit, latest, _next_number] = [(); 3].map(|()| manifest.number());
     let segments = manifest
         .list(|bytes| ([(); 4].map(|()| bytes.number()), if is_old { latest } else { bytes.number() }));
@@ -175,15 +202,16 @@ pub fn read(image: &Image) -> Model {
         let (Paged { body, footer_crc, sections, mut meta, .. }, is_old) =
             (Paged::read(&file), !file.ends_with(MARK));
         assert_eq!((file.len() as u64, footer_crc.into()), (len, crc));
-        assert_eq!(meta.schema(is_old), features);
+        let own = meta.schema(is_old);
         highest = numbering.max(highest);
         let is_in_force = meta.number() >= highest;
         let tags = if is_old {
-            old_tags(&features)
+            old_tags(&own)
         } else {
             let [_clustered, _first_commit, _last_commit, _rows, _records] = [(); 5].map(|()| meta.number());
             meta.list(|bytes| match bytes.number() {
                 kind @ (0 | 1) => [kind, bytes.number(), bytes.fixed(1)],
+                kind @ (9 | 10) => [kind, bytes.number(), 0],
                 kind => [kind, 0, 0],
             })
         };
@@ -195,7 +223,18 @@ pub fn read(image: &Image) -> Model {
             removed |= RoaringBitmap::deserialize_from(removals).unwrap();
         }
         descriptors.extend((0..rows).map(|row| {
-            (0..).zip(&features).fold(Descriptor::new(), |descriptor, (feature, (name, dims, levels))| {
+            features.iter().fold(Descriptor::new(), |descriptor, (name, dims, levels, since)| {
+                let is_same = |other: &Feature| {
+                    other.0.trim_end_matches('+') == name.trim_end_matches('+') && other.3 == *since
+                };
+                let has = |&feature: &u64| {
+                    let lacking =
+                        section([9, feature, 0]).get(row / 8).is_some_and(|byte| byte >> (row % 8) & 1 == 1);
+                    !lacking && !section([0, feature, levels.start.into()]).is_empty()
+                };
+                let Some(feature) = own.iter().position(is_same).map(|at| at as u64).filter(has) else {
+                    return descriptor;
+                };
                 let vectors = levels.clone().flat_map(|level| {
                     let (tiles, nodes) = (section([0, feature, level.into()]), 4_usize.pow(level));
                     (0..nodes).flat_map(move |node| vector(tiles, *dims, row * nodes + node))

@@ -102,10 +102,7 @@ fn new_keys_and_values_move_no_row_and_cause_no_reclustering() {
     assert!(has_all(&Image::of(&folder), &before) && (stats.removed, stats.unindexed) == (0, 0));
     for compacted in [false, true] {
         assert_eq!(stored(&folder), *model, "compacted: {compacted}");
-        assert_eq!(
-            [&old, &new].map(|prefix| db.snapshot().count(std::slice::from_ref(prefix)).unwrap()),
-            [0, 3000]
-        );
+        assert_eq!([&old, &new].map(|prefix| db.snapshot().count(prefix.clone()).unwrap()), [0, 3000]);
         check_searches(&db.snapshot(), model, rng).unwrap();
         assert_sound(&folder);
         testing::recluster(&db, &|| Ok(())).unwrap();

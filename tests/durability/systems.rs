@@ -44,7 +44,7 @@ fn answers(db: &Database) -> Vec<String> {
     let entries = snapshot.entries(None).map(Result::unwrap);
     let mut answers: Vec<_> =
         entries.map(|entry| format!("{} {:?}", entry.record.key, entry.descriptor)).collect();
-    answers.push(snapshot.count(&[Prefix::path("drawn/1").unwrap()]).unwrap().to_string());
+    answers.push(snapshot.count(Prefix::path("drawn/1").unwrap()).unwrap().to_string());
     for (number, metric) in [(100, Metric::L1), (101, Metric::L2)] {
         for plan in [Plan::Lines, Plan::Scan] {
             let query = Query::picture(drawn(number)).metric(metric).plan(plan).nearest(20);

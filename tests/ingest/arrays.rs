@@ -165,12 +165,6 @@ fn a_known_key_gets_the_one_feature_and_keeps_the_rest() {
     db.insert(known.clone()).unwrap();
     let array = bytes(2, 4);
     let first = || Import::new(Rows::new(array.slice(s![..1, .., ..])).unwrap());
-    assert_refused(db.import(&first()), "would lack the feature shape");
-    assert_refused(
-        db.import(&Import::new(Rows::new(array.view()).unwrap()).keys(keys(["a", "b"]))),
-        "the key b is new",
-    );
-    assert_eq!(db.snapshot().get("a").unwrap().unwrap(), known);
     let tallies = [(); 2].map(|()| counts(db.import(&first().keys(keys(["a"]))).unwrap()));
     assert_eq!(tallies, ["1 updated", "1 unchanged"]);
     known.descriptor = known.descriptor.with("colour", &array.as_slice().unwrap()[..189]);
@@ -220,19 +214,37 @@ fn exported_files_import_to_the_same_database() {
             format!("clip:dims=40,levels=0-0,range={low}..{high}")
         );
         let (array, list) = (folder.path().join("a.npy"), folder.path().join("keys"));
-        assert_eq!(frontend::export_files(&db.snapshot(), "clip", &array, &list).unwrap(), 9);
+        assert_eq!(
+            frontend::export_files(&db.snapshot(), "clip", &quipdb::Filter::all(), &array, &list).unwrap(),
+            9
+        );
         let (copy, _folder) =
             created(&set_up(Rows::open(&array).unwrap()).keys(KeyList::open(&list).unwrap())).unwrap();
         assert_eq!(copy.snapshot().export("clip").unwrap(), db.snapshot().export("clip").unwrap());
 
         let before = fs::read(&array).unwrap();
-        assert_refused(frontend::export_files(&db.snapshot(), "clip", &array, &array), "both");
         assert_refused(
-            frontend::export_files(&db.snapshot(), "clip", &array, db.path().join("MANIFEST")),
+            frontend::export_files(&db.snapshot(), "clip", &quipdb::Filter::all(), &array, &array),
+            "both",
+        );
+        assert_refused(
+            frontend::export_files(
+                &db.snapshot(),
+                "clip",
+                &quipdb::Filter::all(),
+                &array,
+                db.path().join("MANIFEST"),
+            ),
             "inside",
         );
         assert_refused(
-            frontend::export_files(&db.snapshot(), "clip", &array, folder.path().join("no/keys")),
+            frontend::export_files(
+                &db.snapshot(),
+                "clip",
+                &quipdb::Filter::all(),
+                &array,
+                folder.path().join("no/keys"),
+            ),
             "no/keys",
         );
         assert_eq!((fs::read(&array).unwrap(), fs::read_dir(&folder).unwrap().count()), (before, 3));

@@ -156,8 +156,8 @@ fn a_missing_path_or_a_bad_glob_changes_nothing() {
     assert_eq!(f.keys(), [""; 0]);
 
     let external = Options::new().schema(schema(2, &["clip:dims=4"])).open(f.path("other")).unwrap();
-    let error = external.add([f.path("p")], &AddOptions::new()).unwrap_err();
-    assert!(error.to_string().contains("clip is external"), "{error}");
+    assert_eq!(external.add([f.path("p")], &AddOptions::new()).unwrap().added, 1);
+    assert_eq!(external.snapshot().stats().unwrap().lacking["clip"], 1);
 }
 
 #[test]

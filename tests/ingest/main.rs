@@ -1,6 +1,8 @@
 //! Folders and arrays, through the library.
 
+mod alter;
 mod arrays;
+mod attributes;
 mod failures;
 mod fixture;
 mod folders;

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use quipdb::frontend::read_path_list;
-use quipdb::{AddOptions, Key, Prefix, frontend};
+use quipdb::{AddOptions, Filter, Key, Prefix, frontend};
 
 use crate::fixture::{Fixture, picture};
 use crate::support::{entry, seeds};
 
-fn covered(f: &Fixture, prefixes: &[Prefix]) -> Vec<String> {
-    let snapshot = f.db.snapshot();
-    let covers =
-        snapshot.list(None).map(|record| prefixes.iter().any(|p| p.covers(&record.as_ref().unwrap().key)));
-    f.keys().into_iter().zip(covers).filter_map(|(key, covered)| covered.then_some(key)).collect()
+fn covered(f: &Fixture, filter: &Filter) -> Vec<String> {
+    let passing: Vec<_> = f.db.snapshot().list_where(filter, &[]).unwrap().map(Result::unwrap).collect();
+    let passes: Vec<_> =
+        f.db.snapshot().list(None).map(|record| passing.contains(&record.unwrap())).collect();
+    f.keys().into_iter().zip(passes).filter_map(|(key, passes)| passes.then_some(key)).collect()
 }
 
 #[test]
@@ -29,11 +29,11 @@ fn typed_paths_resolve_as_add_does_even_once_the_file_is_gone() {
     );
     for typed in ["p/2020", "alias/2020/", "p//2020"] {
         assert_eq!(
-            covered(&f, &[frontend::resolve_prefix(&snapshot, f.key(typed)).unwrap()]),
+            covered(&f, &frontend::resolve_prefix(&snapshot, f.key(typed)).unwrap().into()),
             ["p/2020/a.bmp"]
         );
     }
-    assert_eq!(covered(&f, &[frontend::resolve_prefix(&snapshot, f.key("p/2020-")).unwrap()]), [""; 0]);
+    assert_eq!(covered(&f, &frontend::resolve_prefix(&snapshot, f.key("p/2020-")).unwrap().into()), [""; 0]);
     assert!(
         frontend::resolve_prefix(&snapshot, "").is_err() && frontend::resolve_key(&snapshot, "").is_err()
     );
@@ -47,7 +47,7 @@ fn keys_that_are_not_paths_are_taken_as_typed() {
     }
     f.db.commit().unwrap();
     let snapshot = f.db.snapshot();
-    let under = |typed| covered(&f, &[frontend::resolve_prefix(&snapshot, typed).unwrap()]).join(" ");
+    let under = |typed| covered(&f, &frontend::resolve_prefix(&snapshot, typed).unwrap().into()).join(" ");
     assert_eq!(
         ["set2", "set2/", "set1", "user7:", "user7"].map(under),
         ["set2/a", "set2/a", "", "user7:a", ""]
@@ -81,13 +81,10 @@ fn present_covers_exactly_the_files_that_are_there_unchanged() {
             }
             !stale && name.starts_with("p/")
         });
-        let present = |within: &[Prefix]| {
-            frontend::present(&f.db.snapshot(), [f.path("p")], within, &AddOptions::new()).unwrap()
-        };
-        assert!(!present(&[]).is_empty());
-        assert_eq!(covered(&f, &present(&[])), expected);
+        let present = frontend::present(&f.db.snapshot(), [f.path("p")], &AddOptions::new()).unwrap();
+        assert_eq!(covered(&f, &present), expected);
         expected.retain(|name| name.starts_with("p/x/"));
-        assert_eq!(covered(&f, &present(&[Prefix::path(f.key("p/x")).unwrap()])), expected);
+        assert_eq!(covered(&f, &present.and(Prefix::path(f.key("p/x")).unwrap())), expected);
     }
 }
 
@@ -108,11 +105,10 @@ fn excludes_apply_to_any_keys() {
     let keys = ["a", "a/raw", "a/raw/b", "a/raws", "b.gif", "b.gif.png", "c/d"];
     f.db.insert_all(keys.map(|key| entry(rng, f.db.schema(), key))).and_then(|()| f.db.commit()).unwrap();
     let (snapshot, options) = (f.db.snapshot(), AddOptions::new().exclude("raw").exclude("*.gif"));
-    let left = frontend::not_excluded(&snapshot, &[], &options).unwrap();
+    let left = frontend::not_excluded(&snapshot, &options).unwrap();
     assert_eq!(
         (covered(&f, &left), snapshot.count(&left).unwrap()),
         (["a", "a/raws", "b.gif.png", "c/d"].map(String::from).into(), 4)
     );
-    let none = frontend::not_excluded(&snapshot, &[Prefix::path("a/raw").unwrap()], &options).unwrap();
-    assert_eq!(snapshot.count(&none).unwrap(), 0);
+    assert_eq!(snapshot.count(left.and(Prefix::path("a/raw").unwrap())).unwrap(), 0);
 }

@@ -51,8 +51,12 @@ pub fn heic(image: impl Into<DynamicImage>, metadata: &heifer::Metadata) -> Vec<
     heifer::encode_with_metadata(&image, metadata, &heifer::EncodeOptions::default()).unwrap()
 }
 
+/// Its size and descriptor, without what differs from one file of a picture to another.
 pub fn entry(picture: &Picture) -> Result<Entry> {
-    Describer::new(&Schema::default()).entry("key", picture)
+    let described = Describer::new(&Schema::default()).entry("key", picture)?;
+    let mut entry = Entry::new("key", described.descriptor);
+    (entry.record.width, entry.record.height) = (described.record.width, described.record.height);
+    Ok(entry)
 }
 
 /// The default picture distance over `colour`.

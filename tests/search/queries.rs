@@ -227,20 +227,3 @@ fn a_query_that_is_no_longer_wanted_is_not_run() {
     assert!(matches!(db.search(&Query::key("7").until(|| true)), Err(Error::Interrupted)));
     assert_eq!(db.search(&Query::key("7").until(|| false)).unwrap().len(), 10);
 }
-
-#[test]
-fn the_intersection_of_prefixes_covers_what_both_lists_do() {
-    let keys = ["p", "p/a", "p/a/b", "p/ab", "p-", "q"];
-    let all: Vec<_> = keys
-        .iter()
-        .chain(&["p/"])
-        .flat_map(|&key| [Prefix::path(key).unwrap(), Prefix::bytes(key).unwrap()])
-        .collect();
-    for (a, b) in itertools::iproduct!(all.chunks(1), all.chunks(2).chain(all.chunks(1))) {
-        let (both, covers) =
-            (Prefix::intersection(a, b), |list: &[Prefix], key| list.iter().any(|p| p.covers(key)));
-        assert!(!both.is_empty());
-        keys.iter()
-            .for_each(|key| assert_eq!(covers(&both, key), covers(a, key) && covers(b, key), "{a:?} {b:?}"));
-    }
-}

@@ -5,12 +5,13 @@ use std::ops::Range;
 use super::sketch::Sketch;
 use crate::copies::kernel::MOMENTS;
 use crate::error::{Result, invalid};
+use crate::filter::{Clause, Filter};
 use crate::model::tile::LANES;
-use crate::model::{Builtin, Column, Content, Descriptor, Prefix, Record};
+use crate::model::{Builtin, Column, Content, Descriptor, Record};
 use crate::search::{Query, Source};
 use crate::store::{ColumnReader, Eligible, Row};
 
-/// The live rows under some prefixes, and the features that tell copies.
+/// The rows that pass a filter, and the features that tell copies.
 pub(in crate::copies) struct Collection<'a> {
     pub source: Source<'a>,
     /// The position of `colour` in the schema.
@@ -20,13 +21,12 @@ pub(in crate::copies) struct Collection<'a> {
     /// For each segment, that level, and the root's `shape`.
     columns: Vec<(ColumnReader<'a>, Option<ColumnReader<'a>>)>,
     pub has_shape: bool,
-    prefixes: Vec<Prefix>,
+    filter: Filter,
     pub eligible: Eligible<'a>,
 }
 
 impl<'a> Collection<'a> {
-    /// With no prefixes, it is every picture.
-    pub fn new(source: Source<'a>, prefixes: &[Prefix]) -> Result<Collection<'a>> {
+    pub fn new(source: Source<'a>, filter: Filter) -> Result<Collection<'a>> {
         let schema = source.view.schema();
         let at = |builtin: Builtin, level: u8| {
             let feature = schema.position(builtin.name()).ok()?;
@@ -38,9 +38,10 @@ impl<'a> Collection<'a> {
         };
         let colour = at(Builtin::Colour, 2).or_else(|| at(Builtin::Colour, 1));
         let colour = colour.ok_or_else(|| {
-            invalid!(Schema: "copies and crops need the feature colour at level 1 or 2, which this database lacks")
+            invalid!(Schema: "copies and crops need the feature colour at level 1 or 2, which this database lacks; `alter` adds it")
         })?;
         let shape = at(Builtin::Shape, 0);
+        let features = [Some(colour), shape].into_iter().flatten().map(|column| column.feature);
         let segments = source.view.parts.iter().map(|part| &part.segment);
         Ok(Collection {
             source,
@@ -50,14 +51,18 @@ impl<'a> Collection<'a> {
                 .map(|segment| (segment.column(colour), shape.map(|shape| segment.column(shape))))
                 .collect(),
             has_shape: shape.is_some(),
-            prefixes: prefixes.to_vec(),
-            eligible: source.view.eligible(prefixes)?,
+            eligible: source.view.eligible(&filter, &features.collect::<Vec<_>>(), source.cpu)?.told(),
+            filter,
         })
     }
 
     /// A query by `colour` among these pictures.
     pub fn restrict(&self, query: Query) -> Query {
-        self.prefixes.iter().cloned().fold(query.by(Builtin::Colour.name(), 1.0), Query::prefix)
+        let shape = self.has_shape.then(|| Clause::Having(Builtin::Shape.name().to_owned()));
+        let filter = shape.into_iter().fold(self.filter.clone(), Filter::and);
+        query
+            .by(Builtin::Colour.name(), 1.0)
+            .filter(filter.and(Clause::Having(Builtin::Colour.name().to_owned())))
     }
 
     /// The highest frequency of the shape that a sketch knows well.

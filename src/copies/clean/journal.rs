@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{SealedFile, sync_folder};
 use crate::copies::distinct::Pair;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::model::{Descriptor, Entry, FileStamp, Key, Record};
-use crate::store::codec;
 use crate::store::system::sync_file;
+use crate::store::{codec, decode_record};
 
 const LOG: &str = "clean-log";
 const JOURNAL: SealedFile = SealedFile {
@@ -32,11 +32,8 @@ pub(crate) struct Move {
     /// The file as it was checked, which its record may be older than.
     pub checked: FileStamp,
     pub keeper: Vec<u8>,
-    /// Whether the keeper had no value, and so gets this one.
-    pub passes_value: bool,
-    pub size: (u32, u32),
-    pub value: Option<Vec<u8>>,
-    pub recorded: Option<FileStamp>,
+    /// Its record, and a record of what the keeper inherits from that, as segments hold their fields.
+    pub records: [Vec<u8>; 2],
     pub descriptor: Descriptor,
 }
 
@@ -53,18 +50,13 @@ impl Move {
         self.to.as_deref().map(|to| Key::from(to).to_path())
     }
 
-    /// The entry that the file had.
-    pub fn entry(&self) -> Entry {
-        let (width, height) = self.size;
-        let record = Record {
-            key: self.key(),
-            width,
-            height,
-            value: self.value.clone(),
-            file: self.recorded,
-            digest: None,
-        };
-        Entry { record, descriptor: self.descriptor.clone() }
+    /// The entry that the file had, and what its keeper inherits.
+    pub fn entry(&self) -> Result<(Entry, Record)> {
+        let [record, inherited] = self.records.each_ref().map(|fields| {
+            decode_record(&self.key, fields)
+                .map_err(|cause| invalid!(Malformed: "clean's journal is malformed: {cause}"))
+        });
+        Ok((Entry { record: record?, descriptor: self.descriptor.clone() }, inherited?))
     }
 }
 

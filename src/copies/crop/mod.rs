@@ -27,6 +27,7 @@ use super::pose::{Pose, area};
 use super::subject::PATIENCE;
 use crate::describe::Picture;
 use crate::error::{Result, require};
+use crate::filter::Filter;
 use crate::model::{Match, Rect, Transform};
 use crate::search::Source;
 use crate::store::Row;
@@ -97,7 +98,7 @@ fn colour_levels(collection: &Collection) -> Result<RangeInclusive<u8>> {
 
 /// The least share of each side of its source that a crop must keep to be found.
 pub(crate) fn least_crop(source: Source) -> Result<f64> {
-    Ok(windows::least_share(*colour_levels(&Collection::new(source, &[])?)?.end()))
+    Ok(windows::least_share(*colour_levels(&Collection::new(source, Filter::under([]))?)?.end()))
 }
 
 /// The likeliest pictures by their descriptors alone, nearest first, of those that `counts` lets through.

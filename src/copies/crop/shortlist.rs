@@ -59,7 +59,7 @@ pub(super) fn shortlist(
     if scan || collection.eligible.len() <= SCANNED {
         attempt(&[])
     } else {
-        collection.source.with_lines(attempt)
+        collection.source.with_lines(&[collection.colour], attempt)
     }
 }
 

@@ -64,26 +64,15 @@ impl<'a> Members<'a> {
         options: &'a DuplicateOptions,
     ) -> Result<Members<'a>> {
         let _span = tracing::debug_span!("members").entered();
-        let prefixes = if options.prefixes.is_empty() {
-            vec![None]
-        } else {
-            options.prefixes.iter().map(Some).collect()
-        };
-        let lists = prefixes.into_iter().map(|prefix| collection.source.view.records(prefix, &[]));
-        let in_key_order = lists.kmerge_by(|a, b| {
-            a.as_ref().ok().map(|found| found.1.key) < b.as_ref().ok().map(|found| found.1.key)
-        });
         let (mut rows, mut digests) = (
             Vec::<(Row, u32)>::with_capacity(collection.eligible.len()),
             Vec::with_capacity(collection.eligible.len()),
         );
-        for found in in_key_order {
+        for found in collection.eligible.records(&[])? {
             let (row, stored) = found?;
-            if rows.last().is_none_or(|last| last.0 != row) {
-                let Record { width, height, file, .. } = stored.record()?;
-                digests.extend(file.map(|file| (u128::from_le_bytes(file.digest), rows.len() as Id)));
-                rows.push((row, width.saturating_mul(height)));
-            }
+            let Record { width, height, file, .. } = stored.record()?;
+            digests.extend(file.map(|file| (u128::from_le_bytes(file.digest), rows.len() as Id)));
+            rows.push((row, width.saturating_mul(height)));
         }
         digests.par_sort_unstable();
         let sets = digests.chunk_by(|a, b| a.0 == b.0).filter(|set| set.len() > 1);

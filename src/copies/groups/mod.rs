@@ -39,7 +39,7 @@ pub(crate) fn duplicates(
     options: &DuplicateOptions,
 ) -> Result<Vec<Group>> {
     let _span = tracing::debug_span!("duplicates").entered();
-    let collection = Collection::new(source, &options.prefixes)?;
+    let collection = Collection::new(source, options.filter.clone().within(&options.prefixes))?;
     options.check(&collection)?;
     let members = Members::new(&collection, loader, Distinct::read(folder)?, options)?;
     let mut links = Links::new(&members);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::copies::candidates::Collection;
 use crate::error::{Result, require};
+use crate::filter::Filter;
 use crate::model::{Callbacks, Key, Phase, Prefix, Transform, callback_setters};
 
 /// What [`Snapshot::duplicates`](crate::Snapshot::duplicates) looks for.
@@ -15,6 +16,7 @@ use crate::model::{Callbacks, Key, Phase, Prefix, Transform, callback_setters};
 #[must_use]
 pub struct DuplicateOptions {
     pub(super) prefixes: Vec<Prefix>,
+    pub(super) filter: Filter,
     pub(super) preferred: Vec<Prefix>,
     pub(super) protected: Vec<Prefix>,
     pub(super) identical: bool,
@@ -33,6 +35,11 @@ impl DuplicateOptions {
     pub fn prefix(mut self, prefix: Prefix) -> DuplicateOptions {
         self.prefixes.push(prefix);
         self
+    }
+
+    /// Looks only at the records that pass, so a keeper passes too.
+    pub fn filter(self, passing: impl Into<Filter>) -> DuplicateOptions {
+        DuplicateOptions { filter: self.filter.and(passing), ..self }
     }
 
     /// Keeps a file under this prefix rather than its source elsewhere, which then stays as a version.

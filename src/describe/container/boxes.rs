@@ -24,3 +24,11 @@ impl<'a> Iterator for Boxes<'a> {
         Some((kind, content))
     }
 }
+
+/// An EXIF block out of its box or item, where it follows the offset of its header.
+#[cfg(any(feature = "avif", feature = "heic", feature = "jxl"))]
+pub fn exif(boxed: &[u8]) -> &[u8] {
+    let block =
+        boxed.split_first_chunk().and_then(|(skip, rest)| rest.get(u32::from_be_bytes(*skip) as usize..));
+    block.unwrap_or(boxed)
+}

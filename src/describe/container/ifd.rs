@@ -116,7 +116,7 @@ impl<'a> Tiff<'a> {
             room -= directory.entries.len();
             found.push(directory);
             waiting.extend(directory.integers(tag::SUB_IFDS).take(MAX_DIRECTORIES));
-            waiting.extend(self.offset_at(directory.start + directory.entries.len()));
+            waiting.extend(self.offset_at(directory.link()));
             if steps + waiting.len() > MAX_DIRECTORIES {
                 return (found, false);
             }
@@ -176,10 +176,15 @@ impl<'a> Directory<'a> {
         matches!(self.integer(tag::PHOTOMETRIC), Some(32803 | 34892))
     }
 
+    /// Where the offset of the next directory is.
+    pub fn link(self) -> usize {
+        self.start + self.entries.len()
+    }
+
     /// Where the directory and its values end.
     pub fn end(self) -> usize {
         let values = self.fields().filter_map(|field| Some(field.data?.len() + field.offset));
-        values.fold(self.start + self.entries.len() + self.tiff.offset_bytes, usize::max)
+        values.fold(self.link() + self.tiff.offset_bytes, usize::max)
     }
 }
 

@@ -32,12 +32,26 @@ impl Segment<'_> {
 
 /// The whole segments of the first picture, and where its end marker is, if it has one.
 pub fn segments(bytes: &[u8]) -> (Vec<Segment<'_>>, Option<usize>) {
+    segments_before(bytes, END[1])
+}
+
+/// The EXIF block, which comes before the coded data.
+pub fn exif(bytes: &[u8]) -> Option<&[u8]> {
+    exif_among(&segments_before(bytes, SCAN).0)
+}
+
+pub fn exif_among<'a>(segments: &[Segment<'a>]) -> Option<&'a [u8]> {
+    let mut candidates = segments.iter().filter(|segment| segment.marker == APP1);
+    candidates.find_map(|segment| segment.body.strip_prefix(b"Exif\0\0"))
+}
+
+fn segments_before(bytes: &[u8], last: u8) -> (Vec<Segment<'_>>, Option<usize>) {
     let mut segments = Vec::new();
     let mut position = START.len();
     while let Some(start) = next_marker(bytes, position) {
         let marker = bytes[start + 1];
-        if marker == END[1] || marker == START[1] {
-            return (segments, (marker == END[1]).then_some(start));
+        if [last, END[1], START[1]].contains(&marker) {
+            return (segments, (marker == last).then_some(start));
         }
         let Some(&[high, low]) = bytes.get(start + 2..start + 4) else { break };
         position = start + 2 + usize::from(u16::from_be_bytes([high, low])).max(2);

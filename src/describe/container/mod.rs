@@ -14,3 +14,4 @@ pub(super) mod jpeg;
 pub(super) mod png;
 pub(super) mod raw;
 pub(super) mod tag;
+pub(super) mod webp;

@@ -21,14 +21,6 @@ pub(super) fn read(inventory: &mut Inventory<'_>, block: &[u8]) {
     }
 }
 
-/// An EXIF block as HEIF and JPEG XL hold it, after the offset of its header.
-#[cfg(any(feature = "avif", feature = "heic", feature = "jxl"))]
-pub(super) fn read_boxed(inventory: &mut Inventory<'_>, data: &[u8]) {
-    let block =
-        data.split_first_chunk().and_then(|(skip, rest)| rest.get(u32::from_be_bytes(*skip) as usize..));
-    read(inventory, block.unwrap_or(data));
-}
-
 /// A picture's directory and those that it points to. Gives where they end, if all could be read.
 pub(super) fn read_directory(inventory: &mut Inventory<'_>, picture: Directory<'_>) -> Option<usize> {
     let mut complete = true;

@@ -132,7 +132,7 @@ fn read_item(inventory: &mut Inventory<'_>, file: &HeifFile<'_>, item: &Item, to
     let data = file.item_data(item.id).ok()?;
     inventory.spend(data.len())?;
     match &item.item_type.0 {
-        b"Exif" => exif::read_boxed(inventory, &data),
+        b"Exif" => exif::read(inventory, crate::describe::container::boxes::exif(&data)),
         b"mime" if data.contains_str("rdf:RDF") => xmp::read(inventory, &data),
         kind => inventory.add(topic, kind, data),
     }

@@ -6,7 +6,7 @@ use jxl_oxide::{JxlImage, JxlThreadPool};
 
 use super::inventory::Inventory;
 use super::{Coding, Topic, exif, gamut, xmp};
-use crate::describe::container::boxes::Boxes;
+use crate::describe::container::boxes::{self, Boxes};
 
 pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     inventory.contents.coding = Coding::Lossy;
@@ -65,7 +65,7 @@ fn is_layer(image: &JxlImage, index: usize) -> bool {
 fn read_box(inventory: &mut Inventory<'_>, kind: &[u8; 4], content: &[u8]) {
     match kind {
         b"JXL " | b"ftyp" | b"jxll" | b"jxli" | b"jxlc" | b"jxlp" => {}
-        b"Exif" => exif::read_boxed(inventory, content),
+        b"Exif" => exif::read(inventory, boxes::exif(content)),
         b"xml " => xmp::read(inventory, content),
         b"jumb" => inventory.opaque(Topic::Credentials, kind, content),
         b"jhgm" => inventory.opaque(Topic::GainMap, kind, content),

@@ -2,18 +2,15 @@
 
 use super::inventory::Inventory;
 use super::{Coding, Topic, exif, gamut, xmp};
+use crate::describe::container::webp::Chunks;
 
 pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     let file = inventory.file;
     let stated = u32::from_le_bytes(*file.get(4..)?.first_chunk()?) as usize;
     let (riff, trailer) = file.split_at(stated.saturating_add(8).min(file.len()));
     inventory.trailer(trailer);
-    let (mut chunks, mut frames) = (riff.get(12..)?, 0);
-    while !chunks.is_empty() {
-        let (kind, rest) = chunks.split_first_chunk::<4>()?;
-        let (length, rest) = rest.split_first_chunk()?;
-        let (data, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-        chunks = rest.get(data.len() % 2..).unwrap_or_default();
+    let (mut chunks, mut frames) = (Chunks { rest: riff.get(12..)? }, 0);
+    for (kind, data) in chunks.by_ref() {
         match kind {
             b"VP8X" | b"ANIM" => {}
             b"VP8 " => inventory.contents.coding = Coding::Lossy,
@@ -38,5 +35,5 @@ pub(super) fn read(inventory: &mut Inventory<'_>) -> Option<()> {
     if frames > 1 {
         inventory.whole_file(Topic::Pictures);
     }
-    Some(())
+    chunks.rest.is_empty().then_some(())
 }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::{damaged, truncated, unsupported};
 use crate::describe::container::jpeg::{
-    APP1, END, PADDING, QUANTISATION, SCAN, START, Segment, segments, unpadded,
+    APP1, END, PADDING, QUANTISATION, SCAN, START, Segment, exif_among, segments, unpadded,
 };
 use crate::error::Result;
 
@@ -142,8 +142,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn exif(&self) -> Option<&'a [u8]> {
-        let mut bodies = self.segments.iter().filter(|segment| segment.marker == APP1);
-        bodies.find_map(|segment| segment.body.strip_prefix(b"Exif\0\0"))
+        exif_among(&self.segments)
     }
 
     /// The picture alone, well formed. `means_only` says that only each block's mean will be used.

@@ -22,13 +22,15 @@ from ._errors import (
 from ._folders import open, salvage, verify
 from ._native import VERSION as __version__
 from ._pictures import thumbnail
-from ._results import Batch, Duplicate, Fault, Group, Groups, Match, Matches, Record, Salvage, Tally
+from ._results import Altered, Batch, Duplicate, Fault, Group, Groups, Match, Matches, Record, Salvage, Tally
 from ._schema import Feature, Schema
-from ._settings import AddSettings, SearchSettings
+from ._settings import AddSettings, Filter, SearchSettings
 from ._snapshot import Snapshot
+from ._table import table
 
 __all__ = [
     "AddSettings",
+    "Altered",
     "Batch",
     "CleanReport",
     "CleanedFile",
@@ -39,6 +41,7 @@ __all__ = [
     "Error",
     "Fault",
     "Feature",
+    "Filter",
     "Group",
     "Groups",
     "LockedError",
@@ -58,6 +61,7 @@ __all__ = [
     "__version__",
     "open",
     "salvage",
+    "table",
     "thumbnail",
     "verify",
 ]

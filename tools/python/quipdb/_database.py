@@ -2,20 +2,21 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NoReturn, TypeAlias, Unpack
+from typing import Any, NoReturn, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _attributes, _bulk, _native
+from ._attributes import Attributes, Params
 from ._clean import CleanReport, Plan, plan_json, report_of
 from ._observer import Observer, Progress
 from ._pictures import Picture
-from ._results import Match, Tally
-from ._schema import Descriptor, numbers
-from ._settings import AddSettings, Key, Keys, add_options, listed
+from ._results import Altered, Match, Tally
+from ._schema import Descriptor, Features, numbers
+from ._settings import AddSettings, Key, Keys, add_options, filter_of, listed
 from ._snapshot import Loader, Readable, Snapshot
 
 Paths: TypeAlias = Keys
@@ -23,6 +24,13 @@ Paths: TypeAlias = Keys
 
 def path_list(paths: Paths) -> list[str]:
     return [os.fsdecode(path) for path in listed(paths)]
+
+
+def _required(where: str | None) -> str:
+    # To a search, None means every record.
+    if where is None:
+        raise TypeError('where is a condition; "TRUE" passes every record')
+    return where
 
 
 class _Thread(threading.local):
@@ -169,6 +177,7 @@ class Database(Readable):
         *,
         descriptor: Descriptor | None = None,
         value: bytes | None = None,
+        attributes: Attributes | None = None,
     ) -> None:
         """Adds an image under a key of the caller's, or replaces the one there.
 
@@ -177,14 +186,46 @@ class Database(Readable):
         """
         if picture is None and descriptor is None:
             raise TypeError("insert takes a picture, a descriptor or both")
-        given = {} if descriptor is None else self._codec.encode(descriptor)
-        size, built_in = (
-            ((0, 0), {}) if picture is None else self._codec.describer.describe(self._picture(picture))
-        )
-        self._editor.insert(key, size, built_in | given, value)
+        entry = None if picture is None else self._codec.describer.entry(self._picture(picture))
+        self._editor.insert(entry, (key, self._encoded(descriptor), value, _attributes.settings(attributes)))
         self._changed()
 
-    def insert_unless_copy(self, key: Key, picture: Picture, *, value: bytes | None = None) -> Match | None:
+    def _encoded(self, descriptor: Descriptor | None) -> dict[str, bytes]:
+        return {} if descriptor is None else self._codec.encode(descriptor)
+
+    def insert_many(
+        self,
+        items: Iterable[Any],
+        pictures: Iterable[Picture] | None = None,
+        *,
+        values: Iterable[bytes | None] | None = None,
+        attributes: Any = None,
+        progress: Progress = False,
+        threads: int = 0,
+    ) -> Tally:
+        """Inserts many pictures, decoding on every core and committing as it goes.
+
+        An item is `(key, picture)`, perhaps with a value and attributes, or a dict of those. Or else
+        `items` is the keys, and the other three are columns; `attributes` may be a table.
+
+        Under a key that exists, the value, attributes and external features that are not given stay,
+        as with `add`. A bad picture is logged, counted and passed over.
+        """
+        writer, total = self._committing("insert_many"), len(items) if isinstance(items, Sized) else None
+        with Observer(progress) as observer:
+            source = _bulk.items(items, pictures, values, attributes)
+            _bulk.insert(writer, source, self._picture, threads, total, observer)
+        return observer.tally
+
+    def insert_unless_copy(
+        self,
+        key: Key,
+        picture: Picture,
+        *,
+        descriptor: Descriptor | None = None,
+        value: bytes | None = None,
+        attributes: Attributes | None = None,
+    ) -> Match | None:
         """Inserts a picture, unless it is a copy of one that is here. Then it returns that one.
 
         Of several threads or processes that bring one picture, one inserts it. Without a `loader`, an
@@ -192,22 +233,25 @@ class Database(Readable):
 
         Raises `ValueError` if another picture has the key.
         """
-        copy = self._editor.insert_unless_copy(key, self._picture(picture), value)
+        additions = key, self._encoded(descriptor), value, _attributes.settings(attributes)
+        copy = self._editor.insert_unless_copy(self._picture(picture), additions)
         self._changed()
         return None if copy is None else Match._make(copy)
 
     def import_descriptors(
-        self, descriptors: ArrayLike, keys: Iterable[Key] | None = None, *, feature: str | None = None
+        self, descriptors: ArrayLike, keys: Iterable[Key] | None = None, *, feature: str | None = None, attributes: Any = None
     ) -> Tally:
         """Adds an array shaped `(n, nodes, dims)` or `(n, nodes * dims)`, of one feature.
 
         Without keys, the rows take the lowest numbers that are not keys yet. Under a key that exists,
-        a row replaces only that feature. Raises `ValueError`, before any change, for a wrong shape,
-        value or key, or if a new key would lack another feature of the schema.
+        a row replaces only that feature and the attributes that it has. `attributes` is a table, a dict
+        of columns, or a dict for each row. Raises `ValueError`, before any change, for a wrong shape,
+        value, key or attribute.
         """
         name, listing = self._codec.name(feature), None if keys is None else listed(keys)
+        columns = [] if attributes is None else _attributes.plain_columns(attributes)
         return Tally(
-            **self._committing("import_descriptors").import_rows(name, numbers(descriptors), listing)
+            **self._committing("import_descriptors").import_rows(name, numbers(descriptors), listing, columns)
         )
 
     def merge(self, other: Readable | str | os.PathLike[str]) -> Tally:
@@ -218,6 +262,48 @@ class Database(Readable):
     def set_value(self, key: Key, value: bytes | None) -> None:
         """Changes or clears a record's value. Raises `KeyError` if there is none."""
         self._changed_one(key, self._editor.set_value(key, value))
+
+    def set_attributes(self, key: Key, attributes: Attributes) -> None:
+        """Sets some of a record's attributes, and takes away those given `None`. Raises `KeyError`."""
+        self._changed_one(key, self._editor.set_attributes(key, _attributes.settings(attributes)))
+
+    def set_where(
+        self, where: str, attributes: Attributes, *, params: Params | None = None, prefix: Keys | None = None, among: Keys | None = None
+    ) -> int:
+        """As `set_attributes` for every record that passes, and counts them."""
+        passing = filter_of(prefix, where=_required(where), params=params, among=among)
+        count = self._editor.set_where(passing, _attributes.settings(attributes))
+        self._changed()
+        return count
+
+    def remove_where(
+        self, where: str, params: Params | None = None, *, prefix: Keys | None = None, among: Keys | None = None
+    ) -> int:
+        """Forgets every record that passes, and counts them."""
+        count = self._editor.remove_where(filter_of(prefix, where=_required(where), params=params, among=among))
+        self._changed()
+        return count
+
+    def alter(
+        self,
+        *,
+        add_feature: Features = (),
+        drop_feature: str | Iterable[str] = (),
+        levels: int | None = None,
+        add_attribute: Mapping[str, str] | None = None,
+        force: bool = False,
+        progress: Progress = False,
+        threads: int = 0,
+    ) -> Altered:
+        """Changes the schema, and computes from the records' files what they now lack. Repeat it to resume.
+
+        `add_attribute` declares names and their types, so that conditions can use them at once.
+        Raises `ValueError`, unless forced, if it would discard vectors that it cannot compute again.
+        """
+        features = [str(feature) for feature in listed(add_feature)], listed(drop_feature)
+        declared = list((add_attribute or {}).items())
+        with Observer(progress) as observer:
+            return Altered(**self._committing("alter").alter(features, levels, declared, force, threads, observer))
 
     def rename(self, old: Key, new: Key) -> None:
         """Gives a record another key. Raises `KeyError` if there is none, `ValueError` if it is taken."""

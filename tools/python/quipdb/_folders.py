@@ -1,18 +1,16 @@
 """The calls that take a database's folder."""
 
 import os
-from collections.abc import Iterable
 from typing import Literal, TypeAlias, overload
 
 from . import _native
 from ._database import Database
 from ._results import Fault, Salvage
-from ._schema import Feature
+from ._schema import Features
 from ._settings import listed
 from ._snapshot import Loader, Snapshot, open_snapshot
 
 Folder: TypeAlias = str | os.PathLike[str]
-Features: TypeAlias = str | Feature | Iterable[str | Feature]
 
 
 @overload

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeAlias
 
 import numpy as np
@@ -22,8 +23,12 @@ class _Array(Protocol):
     def __array__(self) -> NDArray[Any]: ...
 
 
+class _Scalar(Protocol):
+    def as_py(self) -> Any: ...
+
+
 Picture: TypeAlias = (
-    str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | _PillowImage | _Array
+    str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | _PillowImage | _Array | Mapping[str, Any] | _Scalar
 )
 
 
@@ -32,6 +37,10 @@ def picture(given: Picture) -> _native.Picture:
         return _native.Picture.from_file(os.fsdecode(given))
     if isinstance(given, bytes | bytearray | memoryview):
         return _native.Picture.from_bytes(bytes(given))
+    if hasattr(given, "as_py"):
+        return picture(given.as_py())
+    if isinstance(given, Mapping) and (held := given.get("bytes") or given.get("path")):
+        return picture(held)
     # Pillow is optional: whoever has one of its images has imported it.
     pillow = sys.modules.get("PIL.Image")
     if pillow and isinstance(given, pillow.Image):
@@ -41,7 +50,7 @@ def picture(given: Picture) -> _native.Picture:
     if hasattr(given, "read"):
         return _native.Picture.from_bytes(given.read())
     kind = type(given).__name__
-    raise TypeError(f"a picture is a path, bytes, a binary file, a Pillow image or an array, not {kind}")
+    raise TypeError(f"a picture is a path, bytes, a binary file, a Pillow image, an array, or a dict with bytes or a path, not this {kind}")
 
 
 def _from_pillow(image: "Image.Image") -> _native.Picture:

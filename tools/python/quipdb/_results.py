@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._attributes import Attribute
 from ._notebook import MOST_PICTURES, Box, figure, more, row
 
 
@@ -24,6 +25,11 @@ class Record(NamedTuple):
     """The caller's own data."""
     is_file: bool
     """Whether the key is the path of a file that quipdb read."""
+    attributes: dict[str, Attribute]
+    """The caller's own, and those that quipdb read, such as `taken`."""
+
+    def __hash__(self) -> int:
+        return hash(self[:-1])
 
     def _repr_html_(self) -> str:
         return figure(self.key, self.is_file, f"{self.width} x {self.height}")
@@ -51,6 +57,10 @@ class Match(NamedTuple):
     """With `copies=True`, how it is related, as for a `Duplicate`."""
     confirmed: bool | None
     """With `crop=True`, whether the pixels of both showed that one was cut from the other."""
+    attributes: dict[str, Attribute]
+
+    def __hash__(self) -> int:
+        return hash(self[:-1])
 
     def _repr_html_(self) -> str:
         words = [f"{self.distance:.4f}", self.match, self.transform]
@@ -63,6 +73,8 @@ class Matches(list[Match]):
 
     explanation: dict[str, Any] | None = None
     """With `explain=True`, the plan, and how many images each stage left in how many seconds."""
+    passed_over: dict[str, Any] | None = None
+    """If any were left out: how many records are `unread`, and by feature how many are `lacking` it."""
 
     def _repr_html_(self) -> str:
         if not self:
@@ -204,8 +216,23 @@ class Tally:
     unchanged: int = 0
     removed: int = 0
     failed: int = 0
+    stale: int = dataclasses.field(default=0, repr=False, kw_only=True)
+    """The updated records whose picture has changed, and that so lost their external features."""
+    filled: int = dataclasses.field(default=0, repr=False, kw_only=True)
+    """The unchanged or moved files whose records got features or metadata that they lacked."""
     problems: list[str] = dataclasses.field(default_factory=list, repr=False, compare=False)
     """A line for each thing that was left out, and why. They also go to the logger `quipdb`."""
+
+
+class Altered(NamedTuple):
+    """What `alter` did to the records."""
+
+    filled: int
+    """Those that got features from their files."""
+    unfilled: int
+    """Those that lack a built-in feature, since they have no unchanged file."""
+    discarded: int
+    """Those that lost vectors which cannot be computed again."""
 
 
 class Fault(NamedTuple):

@@ -1,6 +1,6 @@
 """What a database stores for each picture, and descriptors as arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -34,9 +34,12 @@ class Feature:
         return f"{self.name}:{','.join(parts)}"
 
 
+Features: TypeAlias = str | Feature | Iterable[str | Feature]
+
+
 @dataclass(frozen=True)
 class Schema:
-    """The depth of the quadtree and the features of its nodes, fixed when a database is created."""
+    """The depth of the quadtree and the features of its nodes. `Database.alter` changes them."""
 
     levels: int
     features: Mapping[str, Feature]
@@ -80,7 +83,7 @@ class Codec:
         if feature not in self.shapes:
             if feature == "color":
                 return self.name("colour")
-            raise ValueError(f"the database has no feature {feature!r}; it has {', '.join(self.shapes)}")
+            raise ValueError(f"the database has no feature {feature!r}; it has {', '.join(self.shapes)}, and `alter` adds others")
         return feature
 
     def vector(self, feature: str, array: NDArray[Any]) -> bytes:

@@ -2,20 +2,36 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict
 
 from . import _native
+from ._attributes import Params, bound
 
-Key: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Key: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes] | SupportsIndex
 Keys: TypeAlias = Key | Iterable[Key]
 Colour: TypeAlias = str | Iterable[int]
 
 
-class SearchSettings(TypedDict, total=False):
+class Filter(TypedDict, total=False):
+    """Which records a call looks at. They must pass all that are given."""
+
+    where: str | None
+    """A SQL condition on attributes, as in `"price < ? AND 'sale' = ANY(tags)"`."""
+    params: Params | None
+    """A list with a value for each `?` in it, or a dict with one for each `:name`."""
+    among: Keys | None
+    """Only these keys."""
+    lacking: str | None
+    """Only the records that lack this feature."""
+
+
+class SearchSettings(Filter, total=False):
     """How a search compares. `None` leaves a setting at its default."""
 
     k: int | None
     """The most matches: by default 10, or all that a threshold lets through."""
+    offset: int | None
+    """Skip this many of the nearest."""
     within: float | None
     """The furthest that a match may be, from 0 to 1. Unrelated pictures are about 0.17 apart."""
     region: str | Iterable[str] | None
@@ -73,7 +89,8 @@ class AddSettings(TypedDict, total=False):
     """Refuse larger pictures. The default is 500."""
 
 
-_SEARCH_SETTINGS = frozenset(name.replace("-", "_") for name in [*_native.search_settings(), "prefix"])
+_FILTER = frozenset({"prefix", *Filter.__annotations__})
+_SEARCH_SETTINGS = frozenset(name.replace("-", "_") for name in [*_native.search_settings(), *_FILTER])
 _PLAIN = frozenset({str, int, float, bool})
 
 
@@ -101,20 +118,33 @@ def _text(name: str, value: object) -> str:
     return ",".join(map(str, listed(value)))
 
 
-def search_settings(settings: Mapping[str, Any]) -> tuple[list[tuple[str, str]], list[Key]]:
-    """The settings in the text form that the library parses, and the prefixes."""
+def search_settings(settings: Mapping[str, Any]) -> tuple[list[tuple[str, str]], _native.Filter | None]:
+    """The settings in the text form that the library parses, and the filter."""
     texts: list[tuple[str, str]] = []
-    prefix = None
+    filters = {}
     for name, value in settings.items():
         if name not in _SEARCH_SETTINGS:
             raise TypeError(
                 f"{name!r} is not a search setting; there are {', '.join(sorted(_SEARCH_SETTINGS))}"
             )
-        if name == "prefix":
-            prefix = value
+        if name in _FILTER:
+            filters[name] = value
         elif value is not None:
             texts.append((name, _text(name, value)))
-    return texts, prefixes(prefix)
+    return texts, filter_of(**filters) if filters else None
+
+
+def filter_of(
+    prefix: Keys | None = None,
+    *,
+    where: str | None = None,
+    params: Params | None = None,
+    among: Keys | None = None,
+    lacking: str | None = None,
+) -> _native.Filter:
+    if (values := bound(params)) and where is None:
+        raise TypeError("params are the values of where, which is missing")
+    return _native.Filter(prefixes(prefix), where, values, None if among is None else listed(among), lacking)
 
 
 def prefixes(given: Keys | None) -> list[Key]:

@@ -13,7 +13,7 @@ from ._observer import Observer, Progress
 from ._pictures import Picture
 from ._results import Batch, Groups, Matches, Record, group_of, matches_of
 from ._schema import Codec, Descriptor, Schema, numbers
-from ._settings import Colour, Key, Keys, SearchSettings, compared, listed, node, prefixes, search_settings
+from ._settings import Colour, Filter, Key, Keys, SearchSettings, compared, filter_of, listed, node, search_settings
 from ._settings import paint as paint_text
 
 Loader: TypeAlias = Callable[[str], bytes | None]
@@ -29,11 +29,22 @@ class Readable(ABC):
 
     def __init__(self, reader: _native.Reader, loader: Loader | None) -> None:
         self._loader = loader
-        self._codec = Codec(reader.describer())
+        self._known = reader.schema_bytes(), Codec(reader.describer())
         self._path = Path(reader.path()).absolute()
 
     @abstractmethod
     def _reader(self) -> _native.Reader: ...
+
+    def _codec_of(self, reader: _native.Reader) -> Codec:
+        """Any process may have altered the schema."""
+        known = self._known
+        if (schema := reader.schema_bytes()) != known[0]:
+            known = self._known = schema, Codec(reader.describer())
+        return known[1]
+
+    @property
+    def _codec(self) -> Codec:
+        return self._codec_of(self._reader())
 
     def _by_key(self) -> _native.Reader | _native.Editor:
         return self._reader()
@@ -46,7 +57,15 @@ class Readable(ABC):
     @property
     def schema(self) -> Schema:
         """What the database stores for each picture."""
-        return self._codec.schema
+        try:
+            return self._codec.schema
+        except ValueError:  # It is closed.
+            return self._known[1].schema
+
+    @property
+    def attributes(self) -> dict[str, str]:
+        """The type of each attribute that a condition can test."""
+        return dict(self._reader().attributes())
 
     def __enter__(self) -> Self:
         return self
@@ -73,13 +92,17 @@ class Readable(ABC):
         found = self._by_key().record(key)
         return None if found is None else Record._make(found)
 
-    def keys(self, prefix: Key | None = None) -> Iterator[str]:
+    def keys(self, prefix: Key | None = None, **passing: Unpack[Filter]) -> Iterator[str]:
         """The keys under a prefix or folder, or all, in order. Changes made meanwhile do not show."""
-        return _pages(self._reader(), prefix, whole=False)
+        return _pages(self._reader(), filter_of(prefix, **passing), whole=False)
 
-    def records(self, prefix: Key | None = None) -> Iterator[Record]:
+    def records(self, prefix: Key | None = None, **passing: Unpack[Filter]) -> Iterator[Record]:
         """As `keys`, but whole records."""
-        return map(Record._make, _pages(self._reader(), prefix, whole=True))
+        return map(Record._make, _pages(self._reader(), filter_of(prefix, **passing), whole=True))
+
+    def count(self, prefix: Keys | None = None, **passing: Unpack[Filter]) -> int:
+        """How many records pass."""
+        return self._reader().count(filter_of(prefix, **passing))
 
     def failures(self) -> dict[str, str]:
         """The files that could not be decoded, and why."""
@@ -98,17 +121,20 @@ class Readable(ABC):
         name, stored = self._codec.name(feature), self._by_key().features(key)
         if stored is None:
             raise KeyError(key)
+        if name not in stored:
+            raise ValueError(f"{_native.printable(key)} lacks the feature {name}; `alter` or an import fills it")
         return self._codec.decode(name, stored[name])
 
     def describe(self, picture: Picture) -> dict[str, NDArray[Any]]:
         """Each built-in feature of the schema for a picture, which is not stored."""
-        _, features = self._codec.describer.describe(self._picture(picture))
-        return {name: self._codec.decode(name, features[name]) for name in sorted(features)}
+        codec = self._codec
+        features = codec.describer.entry(self._picture(picture)).features()
+        return {name: codec.decode(name, features[name]) for name in sorted(features)}
 
-    def export_descriptors(self, feature: str | None = None) -> tuple[list[str], NDArray[Any]]:
-        """Every key in order, and one feature of each, shaped `(n, nodes, dims)`."""
+    def export_descriptors(self, feature: str | None = None, **passing: Unpack[Filter]) -> tuple[list[str], NDArray[Any]]:
+        """Every key in order that has a feature, and that feature of each, shaped `(n, nodes, dims)`."""
         name = self._codec.name(feature)
-        keys, stored = self._reader().export(name)
+        keys, stored = self._reader().export(name, filter_of(**passing))
         return keys, self._codec.dequantise(name, stored)
 
     def search(
@@ -135,8 +161,9 @@ class Readable(ABC):
         )
         if absent != 4:
             raise TypeError("search takes exactly one of a picture, key, descriptor, paint and vectors")
+        reader = self._reader()
         if descriptor is not None:
-            query = _native.Query.descriptor(self._codec.encode(descriptor, compared(settings)))
+            query = _native.Query.descriptor(self._codec_of(reader).encode(descriptor, compared(settings)))
         elif picture is not None:
             query = _native.Query.picture(self._picture(picture))
         elif key is not None:
@@ -150,11 +177,10 @@ class Readable(ABC):
                 (node(cell), self._codec.vector(name, numbers(given))) for cell, given in vectors.items()
             ]
             query = _native.Query.vectors(cells)
-        if not explain:
-            return matches_of(self._reader().search(query, *search_settings(settings)))
-        found, explanation = self._reader().explain(query, *search_settings(settings))
+        found, passed_over, explanation = reader.search(query, *search_settings(settings), explain)
         matches = matches_of(found)
-        matches.explanation = explanation
+        if passed_over or explanation:
+            matches.passed_over, matches.explanation = passed_over, explanation
         return matches
 
     def search_many(
@@ -196,6 +222,7 @@ class Readable(ABC):
         transforms: bool = True,
         threads: int = 0,
         progress: Progress = False,
+        **passing: Unpack[Filter],
     ) -> Groups:
         """The groups of related pictures, under a prefix or everywhere. It changes no file.
 
@@ -205,7 +232,7 @@ class Readable(ABC):
         A file that cannot be checked is in no group, and is named on the logger `quipdb`.
         """
         with Observer(progress) as observer:
-            places, kinds = (prefixes(prefix), listed(prefer), listed(protect)), (identical, crop, transforms)
+            places, kinds = (filter_of(prefix, **passing), listed(prefer), listed(protect)), (identical, crop, transforms)
             return Groups(map(group_of, self._reader().duplicates(*places, kinds, threads, observer)))
 
     def least_crop(self) -> float:
@@ -214,7 +241,7 @@ class Readable(ABC):
 
     def _picture(self, picture: Picture) -> _native.Picture:
         # It would pass for a tiny grey picture, and give matches that mean nothing.
-        if isinstance(picture, np.ndarray) and picture.shape in self._codec.shapes.values():
+        if isinstance(picture, np.ndarray) and picture.shape in self._known[1].shapes.values():
             raise ValueError(
                 f"an array of the shape {picture.shape} looks like a descriptor, so give it as one; "
                 "if it is a grey picture, add a third axis"
@@ -222,9 +249,9 @@ class Readable(ABC):
         return _pictures.picture(picture)
 
 
-def _pages(reader: _native.Reader, prefix: Key | None, *, whole: bool) -> Iterator[Any]:
+def _pages(reader: _native.Reader, passing: _native.Filter, *, whole: bool) -> Iterator[Any]:
     after = ""
-    while page := reader.page(prefix, after, _PAGE, whole):
+    while page := reader.page(passing, after, _PAGE, whole):
         yield from page
         after = page[-1][0] if whole else page[-1]
 
@@ -248,7 +275,7 @@ class Snapshot(Readable):
     def refresh(self) -> bool:
         """Moves to the latest commit. Returns whether anything changed."""
         if (newer := self._reader().newer()) is not None:
-            self._codec, self._open = Codec(newer.describer()), newer
+            self._open = newer
         return newer is not None
 
     def close(self) -> None:

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyString, PyTuple};
 use quipdb::copies::{CleanReport, CleanedFile, Duplicate, Group};
 use quipdb::{Descriptor, Key, Match, Prefix, Record, Rect, Snapshot, frontend};
 use serde::Serialize;
+
+use crate::attributes;
 
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
     Ok(pythonize::pythonize(py, value)?)
@@ -33,9 +36,13 @@ impl FromPyObject<'_, '_> for Name {
             let text = given.py().import("os")?.call_method1("fspath", (given,))?;
             // A path's key has `/` on every system.
             if cfg!(windows) { Ok(Name(text.extract::<PathBuf>()?.into())) } else { text.extract() }
+        } else if given.hasattr("as_py")? {
+            given.call_method0("as_py")?.extract()
+        } else if given.hasattr("__index__")? && !given.is_instance_of::<PyBool>() {
+            given.call_method0("__index__")?.str()?.extract()
         } else {
             let kind = given.get_type().name()?;
-            Err(PyTypeError::new_err(format!("a key is a str, bytes or a path, not {kind}")))
+            Err(PyTypeError::new_err(format!("a key is a str, bytes, a path or an int, not {kind}")))
         }
     }
 }
@@ -78,8 +85,8 @@ pub fn typed(name: &Name) -> String {
     name.0.to_string()
 }
 
-pub fn prefixes(snapshot: &Snapshot, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
-    names.iter().map(|name| frontend::resolve_prefix(snapshot, typed(name))).collect()
+pub fn prefixes(keys: &impl frontend::Keys, names: &[Name]) -> quipdb::Result<Vec<Prefix>> {
+    names.iter().map(|name| frontend::resolve_prefix(keys, typed(name))).collect()
 }
 
 /// Each feature's bytes, by name.
@@ -99,7 +106,8 @@ pub fn rect(rect: Rect) -> (f64, f64, f64, f64) {
 
 pub fn record<'py>(py: Python<'py>, record: &Record) -> PyResult<Bound<'py, PyTuple>> {
     let Record { key, width, height, value, file, .. } = record;
-    (text(py, key)?, width, height, value.as_deref(), file.is_some()).into_pyobject(py)
+    (text(py, key)?, width, height, value.as_deref(), file.is_some(), attributes::of_record(py, record)?)
+        .into_pyobject(py)
 }
 
 pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'py, PyTuple>>> {
@@ -113,11 +121,14 @@ pub fn matches<'py>(py: Python<'py>, matches: &[Match]) -> PyResult<Vec<Bound<'p
             let (quadrant, query_area) = (quadrant.map(|node| node.to_string()), query_rect.map(rect));
             let (key, value, is_file) = (text(py, key)?, value.as_deref(), file.is_some());
             let sameness = sameness.map(|sameness| sameness.to_string());
-            let row = (
+            let attributes = attributes::of_record(py, record)?;
+            // pyo3 converts tuples of up to twelve.
+            macro_rules! objects { ($($field:expr),+) => { [$($field.into_bound_py_any(py)?),+] } }
+            let row = objects![
                 key, distance, &area, &transform, quadrant, query_area, width, height, value, is_file,
-                sameness, confirmed,
-            );
-            rows.push(row.into_pyobject(py)?);
+                sameness, confirmed, attributes
+            ];
+            rows.push(PyTuple::new(py, row)?);
         }
     }
     Ok(rows)

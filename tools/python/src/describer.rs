@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use quipdb::{Error, FeatureSpec, Key, Result, Schema, frontend};
+use quipdb::{Descriptor, Error, FeatureSpec, Key, Result, Schema, frontend};
 
 use crate::add_options::AddOptions;
 use crate::arrays::Array;
-use crate::convert::features;
+use crate::attributes;
+use crate::convert::{Features, Name, features};
 use crate::errors::raise;
 use crate::job::brief;
 
@@ -90,8 +91,44 @@ pub fn is_picture(name: PathBuf, head: &[u8]) -> bool {
 
 /// A feature's name, dimensions, first and last level, range and nodes.
 type FeatureRow = (String, usize, (u8, u8), Option<(f64, f64)>, Vec<String>);
-/// A picture's width and height, and each feature's bytes.
-type Described = ((u32, u32), HashMap<String, Vec<u8>>);
+
+/// What a picture gives: its size, built-in attributes and features.
+#[pyclass(frozen, module = "quipdb._native")]
+pub struct Entry(pub quipdb::Entry);
+
+#[pymethods]
+impl Entry {
+    fn features(&self) -> HashMap<String, Vec<u8>> {
+        features(&self.0.descriptor)
+    }
+
+    /// What `from_bytes` takes, in another process of this release.
+    fn to_bytes(&self) -> Vec<u8> {
+        frontend::entry_to_bytes(&self.0)
+    }
+
+    #[staticmethod]
+    fn from_bytes(entry: &[u8]) -> PyResult<Entry> {
+        frontend::entry_from_bytes(entry).map(Entry).map_err(raise)
+    }
+}
+
+/// What the caller adds to a picture's entry, or gives in place of one.
+#[derive(FromPyObject)]
+pub struct Additions(Name, Features, Option<PyBackedBytes>, attributes::Settings);
+
+impl Additions {
+    pub fn onto(self, described: Option<&Entry>) -> quipdb::Entry {
+        let Additions(key, features, value, settings) = self;
+        let mut entry =
+            described.map_or_else(|| quipdb::Entry::new("", Descriptor::new()), |entry| entry.0.clone());
+        entry.descriptor =
+            features.iter().fold(entry.descriptor, |all, (name, bytes)| all.with(name, &bytes[..]));
+        (entry.record.key, entry.record.value) = (key.0, value.map(|value| value.to_vec()));
+        attributes::settings(settings).for_each(|(name, value)| entry.record.attributes.set(name, value));
+        entry
+    }
+}
 
 #[pyclass(frozen, module = "quipdb._native")]
 pub struct Describer {
@@ -138,9 +175,8 @@ impl Describer {
         (schema.levels(), features, schema.lines(), schema.default_feature().name())
     }
 
-    fn describe(&self, py: Python, picture: Picture) -> PyResult<Described> {
-        let entry = brief(py, || picture.with(|picture| self.describer.entry("", &picture)))?;
-        Ok(((entry.record.width, entry.record.height), features(&entry.descriptor)))
+    fn entry(&self, py: Python, picture: Picture) -> PyResult<Entry> {
+        brief(py, || picture.with(|picture| self.describer.entry("", &picture))).map(Entry)
     }
 
     /// What `Writer.add_readings` takes for a file.

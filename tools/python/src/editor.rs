@@ -8,9 +8,11 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
 use quipdb::{Entry, Error, Result, Transaction, frontend};
 
-use crate::convert::{self, Features, Name, typed};
-use crate::describer::Picture;
+use crate::attributes;
+use crate::convert::{self, Name, typed};
+use crate::describer::{self, Additions, Picture};
 use crate::errors::raise;
+use crate::filter::{self, Filter};
 use crate::job::brief;
 use crate::reader::Reader;
 use crate::writer::Writer;
@@ -92,39 +94,36 @@ impl Editor {
         Ok(self.entry(py, key)?.map(|entry| convert::features(&entry.descriptor)))
     }
 
-    fn insert(
-        &self,
-        py: Python,
-        key: Name,
-        size: (u32, u32),
-        features: Features,
-        value: Option<PyBackedBytes>,
-    ) -> PyResult<()> {
-        let mut entry = Entry::new(key.0, convert::descriptor(features));
-        (entry.record.width, entry.record.height) = size;
-        entry.record.value = value.map(|value| value.to_vec());
+    fn insert(&self, py: Python, described: Option<&describer::Entry>, additions: Additions) -> PyResult<()> {
+        let entry = additions.onto(described);
         change!(self, py, |target| target.insert(entry))
     }
 
     fn insert_unless_copy<'py>(
         &self,
         py: Python<'py>,
-        key: Name,
         picture: Picture,
-        value: Option<PyBackedBytes>,
+        additions: Additions,
     ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        let value = value.map(|value| value.to_vec());
-        let copy = change!(self, py, |target| picture
-            .with(|picture| target.insert_unless_copy(key.0, &picture, value)))?;
+        let copy = change!(self, py, |target| picture.with(|picture| {
+            let described = describer::Entry(target.snapshot().describer().entry("", &picture)?);
+            target.insert_entry_unless_copy(additions.onto(Some(&described)), &picture)
+        }))?;
         Ok(convert::matches(py, copy.as_slice())?.pop())
     }
 
-    // The next three try the key as it is first, since a snapshot lacks one that is not committed yet.
+    // The next four try the key as it is first, since a snapshot lacks one that is not committed yet.
 
     fn set_value(&self, py: Python, key: Name, value: Option<PyBackedBytes>) -> PyResult<bool> {
         let value = || value.as_deref().map(<[u8]>::to_vec);
         change!(self, py, |target| Ok(target.set_value(&key.0, value())?
             || target.set_value(convert::resolve(&target.snapshot().clone(), key.0)?, value())?))
+    }
+
+    fn set_attributes(&self, py: Python, key: Name, settings: attributes::Settings) -> PyResult<bool> {
+        let settings: Vec<_> = attributes::settings(settings).collect();
+        change!(self, py, |target| Ok(target.set_attributes(&key.0, settings.clone())?
+            || target.set_attributes(convert::resolve(&target.snapshot().clone(), key.0)?, settings)?))
     }
 
     fn remove(&self, py: Python, key: Name) -> PyResult<bool> {
@@ -136,6 +135,21 @@ impl Editor {
     fn rename(&self, py: Python, old: Name, new: Name) -> PyResult<bool> {
         change!(self, py, |target| Ok(target.rename(&old.0, &new.0)?
             || target.rename(convert::resolve(&target.snapshot().clone(), old.0)?, &new.0)?))
+    }
+
+    fn set_where(&self, py: Python, filter: &Filter, settings: attributes::Settings) -> PyResult<usize> {
+        change!(self, py, |target| {
+            let filter = filter::resolve(Some(filter), &target.snapshot().clone(), target)?;
+            target.set_where(filter, attributes::settings(settings))
+        })
+    }
+
+    fn remove_where(&self, py: Python, filter: &Filter) -> PyResult<usize> {
+        change!(self, py, |target| target.remove_where(filter::resolve(
+            Some(filter),
+            &target.snapshot().clone(),
+            target
+        )?))
     }
 
     fn remove_prefix(&self, py: Python, prefix: Name) -> PyResult<usize> {

@@ -4,11 +4,13 @@
 
 mod add_options;
 mod arrays;
+mod attributes;
 mod batch;
 mod convert;
 mod describer;
 mod editor;
 mod errors;
+mod filter;
 mod job;
 mod loader;
 mod logging;
@@ -23,9 +25,11 @@ mod _native {
     #[pymodule_export]
     use super::batch::Found;
     #[pymodule_export]
-    use super::describer::{Describer, Picture, is_picture};
+    use super::describer::{Describer, Entry, Picture, is_picture};
     #[pymodule_export]
     use super::editor::Editor;
+    #[pymodule_export]
+    use super::filter::Filter;
     #[pymodule_export]
     use super::query::Query;
     #[pymodule_export]
@@ -41,6 +45,11 @@ mod _native {
     #[pyo3::pyfunction]
     fn search_settings() -> Vec<&'static str> {
         quipdb::frontend::SETTINGS.iter().map(|setting| setting.name).collect()
+    }
+
+    #[pyo3::pyfunction]
+    fn printable(key: super::convert::Name) -> String {
+        key.0.to_string()
     }
 
     #[pymodule_init]

@@ -2,11 +2,12 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use quipdb::{Error, Key, Node, Prefix, Result, Snapshot, frontend};
+use quipdb::{Error, Key, Node, Result, Snapshot, frontend};
 
 use crate::convert::{self, Features, Name};
 use crate::describer::Picture;
 use crate::errors::raise;
+use crate::filter::{self, Filter};
 
 /// A query's example. A file is opened, and a key resolved, when the query runs.
 #[pyclass(frozen, module = "quipdb._native")]
@@ -86,16 +87,16 @@ pub type Settings = Vec<(PyBackedStr, PyBackedStr)>;
 pub struct Asked<'a> {
     pub snapshot: &'a Snapshot,
     settings: &'a Settings,
-    prefixes: Vec<Prefix>,
+    filter: quipdb::Filter,
 }
 
 impl<'a> Asked<'a> {
-    pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, prefixes: &[Name]) -> Result<Asked<'a>> {
-        Ok(Asked { snapshot, settings, prefixes: convert::prefixes(snapshot, prefixes)? })
+    pub fn new(snapshot: &'a Snapshot, settings: &'a Settings, filter: Option<&Filter>) -> Result<Asked<'a>> {
+        Ok(Asked { snapshot, settings, filter: filter::resolve(filter, snapshot, snapshot)? })
     }
 
     fn apply(&self, query: quipdb::Query) -> Result<quipdb::Query> {
-        let query = self.prefixes.iter().cloned().fold(query, quipdb::Query::prefix);
+        let query = query.filter(&self.filter);
         self.settings.iter().try_fold(query, |query, (name, value)| frontend::set(query, name, value))
     }
 }

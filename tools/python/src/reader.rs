@@ -13,14 +13,22 @@ use crate::arrays::Array;
 use crate::batch::{self, Found};
 use crate::convert::{self, Name, to_python};
 use crate::describer::Describer;
+use crate::filter::{self, Filter};
 use crate::job::{abandonable, brief, long};
 use crate::loader;
 use crate::query::{Asked, Query, Settings};
 
 type Tuples<'py> = Vec<Bound<'py, PyTuple>>;
+type Report<'py> = Option<Bound<'py, PyAny>>;
 
 #[pyclass(frozen, module = "quipdb._native")]
 pub struct Reader(pub Snapshot);
+
+impl Reader {
+    fn resolve(&self, filter: Option<&Filter>) -> quipdb::Result<quipdb::Filter> {
+        filter::resolve(filter, &self.0, &self.0)
+    }
+}
 
 #[pymethods]
 impl Reader {
@@ -45,6 +53,19 @@ impl Reader {
         Describer::of(self.0.schema().clone())
     }
 
+    /// Equal for readers with one schema.
+    fn schema_bytes(&self) -> Vec<u8> {
+        quipdb::frontend::schema_to_bytes(self.0.schema())
+    }
+
+    fn attributes(&self) -> Vec<(&str, String)> {
+        self.0.attributes().map(|(name, kind)| (name, kind.to_string())).collect()
+    }
+
+    fn count(&self, py: Python, filter: Option<&Filter>) -> PyResult<usize> {
+        brief(py, || self.0.count(self.resolve(filter)?))
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }
@@ -63,14 +84,13 @@ impl Reader {
     fn page<'py>(
         &self,
         py: Python<'py>,
-        prefix: Option<Name>,
+        filter: Option<&Filter>,
         after: Name,
         count: usize,
         whole: bool,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let records: Vec<_> = brief(py, || {
-            let prefix = convert::prefixes(&self.0, prefix.as_slice())?.pop();
-            self.0.list_after(prefix.as_ref(), after.0.as_bytes()).take(count).collect()
+            self.0.list_where(&self.resolve(filter)?, after.0.as_bytes())?.take(count).collect()
         })?;
         let item = |record| match whole {
             true => convert::record(py, record).map(Bound::into_any),
@@ -84,28 +104,27 @@ impl Reader {
         Ok(failures.into_iter().map(|(key, failure)| (Name(key), failure.problem)).collect())
     }
 
+    /// The matches, what was passed over if anything was, and if asked the explanation.
     fn search<'py>(
         &self,
         py: Python<'py>,
         query: &Query,
         settings: Settings,
-        prefixes: Vec<Name>,
-    ) -> PyResult<Tuples<'py>> {
-        let search = || query.run(&Asked::new(&self.0, &settings, &prefixes)?, |query| self.0.search(query));
-        convert::matches(py, &brief(py, search)?)
-    }
-
-    fn explain<'py>(
-        &self,
-        py: Python<'py>,
-        query: &Query,
-        settings: Settings,
-        prefixes: Vec<Name>,
-    ) -> PyResult<(Tuples<'py>, Bound<'py, PyAny>)> {
-        let explain =
-            || query.run(&Asked::new(&self.0, &settings, &prefixes)?, |query| self.0.explain(query));
-        let (matches, explanation) = brief(py, explain)?;
-        Ok((convert::matches(py, &matches)?, to_python(py, &explanation)?))
+        filter: Option<&Filter>,
+        explain: bool,
+    ) -> PyResult<(Tuples<'py>, Report<'py>, Report<'py>)> {
+        let search = |query: &quipdb::Query| {
+            let (matches, explanation) = match explain {
+                true => self.0.explain(query).map(|(matches, explanation)| (matches, Some(explanation)))?,
+                false => (self.0.search(query)?, None),
+            };
+            Ok((matches, Some(self.0.passed_over(query)?).filter(|passed| !passed.is_empty()), explanation))
+        };
+        let (matches, passed, explanation) =
+            brief(py, || query.run(&Asked::new(&self.0, &settings, filter)?, search))?;
+        let passed = passed.map(|passed| to_python(py, &passed)).transpose()?;
+        let explanation = explanation.map(|explanation| to_python(py, &explanation)).transpose()?;
+        Ok((convert::matches(py, &matches)?, passed, explanation))
     }
 
     fn search_many(
@@ -113,11 +132,11 @@ impl Reader {
         py: Python,
         queries: Vec<Py<Query>>,
         settings: Settings,
-        prefixes: Vec<Name>,
+        filter: Option<&Filter>,
         threads: usize,
     ) -> PyResult<Found> {
         let outcome = long(py, threads, None, |link| {
-            Ok(batch::search(link, &Asked::new(&self.0, &settings, &prefixes)?, queries.iter().map(Py::get)))
+            Ok(batch::search(link, &Asked::new(&self.0, &settings, filter)?, queries.iter().map(Py::get)))
         });
         Found::new(py, outcome?)
     }
@@ -127,20 +146,20 @@ impl Reader {
         py: Python,
         rows: (String, Array),
         settings: Settings,
-        prefixes: Vec<Name>,
+        filter: Option<&Filter>,
         threads: usize,
     ) -> PyResult<Found> {
         let (feature, rows) = (&rows.0, rows.1.rows()?);
         let outcome = long(py, threads, None, |link| {
             let queries = rows.queries(self.0.schema().feature(feature)?)?.map(Query::ready);
-            Ok(batch::search(link, &Asked::new(&self.0, &settings, &prefixes)?, queries))
+            Ok(batch::search(link, &Asked::new(&self.0, &settings, filter)?, queries))
         });
         Found::new(py, outcome?)
     }
 
     fn duplicates<'py>(
         &self,
-        prefixes: Vec<Name>,
+        filter: Option<&Filter>,
         preferred: Vec<Name>,
         protected: Vec<Name>,
         kinds: (bool, bool, bool),
@@ -150,8 +169,7 @@ impl Reader {
         let (identical, crop, transforms) = kinds;
         let groups = long(observer.py(), threads, Some(observer), |link| {
             let mut options = DuplicateOptions::new().observer(link.observer()).until(link.stop());
-            options =
-                convert::prefixes(&self.0, &prefixes)?.into_iter().fold(options, DuplicateOptions::prefix);
+            options = options.filter(self.resolve(filter)?);
             options =
                 convert::prefixes(&self.0, &preferred)?.into_iter().fold(options, DuplicateOptions::prefer);
             options =
@@ -171,9 +189,10 @@ impl Reader {
         &self,
         py: Python<'py>,
         feature: String,
+        filter: Option<&Filter>,
     ) -> PyResult<(Vec<Name>, Bound<'py, PyArray3<u8>>)> {
-        let snapshot = self.0.clone();
-        let (keys, array) = abandonable(py, move || snapshot.export(&feature))?;
+        let (snapshot, filter) = (self.0.clone(), brief(py, || self.resolve(filter))?);
+        let (keys, array) = abandonable(py, move || snapshot.export_where(&feature, &filter))?;
         Ok((keys.into_iter().map(Name).collect(), PyArray3::from_owned_array(py, array)))
     }
 

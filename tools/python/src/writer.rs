@@ -11,13 +11,14 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
 use quipdb::copies::{CleanOptions, CleanPlan};
-use quipdb::npy::Import;
-use quipdb::{Database, Error, Options, Reading, Result, frontend};
+use quipdb::npy::{AttributeTable, Import};
+use quipdb::{Alteration, Database, Error, Options, Reading, Result, frontend};
 
 use crate::add_options::AddOptions;
 use crate::arrays::Array;
+use crate::attributes::Given;
 use crate::convert::{self, Name, to_python};
-use crate::describer::Describer;
+use crate::describer::{Additions, Describer, Entry};
 use crate::errors::{exceptions, raise};
 use crate::job::{brief, long};
 use crate::loader;
@@ -178,11 +179,51 @@ impl Writer {
         feature: String,
         array: Array,
         keys: Option<Vec<Name>>,
+        columns: Vec<(String, Vec<Given>)>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let keys = keys.map(|keys| keys.into_iter().map(|key| key.0).collect());
         let import = keys.into_iter().fold(Import::new(array.rows()?).feature(feature), Import::keys);
+        let with = |table: AttributeTable, (name, values): (_, Vec<Given>)| {
+            table.with(name, values.into_iter().map(|value| value.0))
+        };
+        let import = import.attributes(columns.into_iter().fold(AttributeTable::new(), with));
         let database = self.own()?;
         to_python(py, &long(py, 0, None, move |link| database.import_until(&import, link.stop()))?)
+    }
+
+    fn update<'py>(
+        &self,
+        py: Python<'py>,
+        described: &Entry,
+        additions: Additions,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (database, entry) = (self.own()?, additions.onto(Some(described)));
+        to_python(py, &brief(py, move || frontend::update(&database, entry))?)
+    }
+
+    /// `features` are those to add and those to drop.
+    fn alter<'py>(
+        &self,
+        features: (Vec<String>, Vec<String>),
+        levels: Option<u8>,
+        attributes: Vec<(String, String)>,
+        force: bool,
+        threads: usize,
+        observer: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let database = self.own()?;
+        let altered = long(observer.py(), threads, Some(observer), move |link| {
+            let mut alteration = levels.into_iter().fold(Alteration::new().force(force), Alteration::levels);
+            alteration = features.1.into_iter().fold(alteration, Alteration::drop_feature);
+            for spec in features.0 {
+                alteration = alteration.add_feature(spec.parse()?);
+            }
+            for (name, kind) in attributes {
+                alteration = alteration.add_attribute(name, kind.parse()?);
+            }
+            database.alter(&alteration.observer(link.observer()).until(link.stop()))
+        })?;
+        to_python(observer.py(), &altered)
     }
 
     fn merge<'py>(&self, py: Python<'py>, other: &Reader) -> PyResult<Bound<'py, PyAny>> {

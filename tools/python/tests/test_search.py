@@ -233,4 +233,4 @@ def test_a_notebook_draws_only_the_first_of_many(numbered):
 
 def test_each_of_the_librarys_settings_has_a_type():
     declared = {name.replace("-", "_") for name in quipdb._native.search_settings()}
-    assert set(quipdb.SearchSettings.__annotations__) == declared | {"prefix"}
+    assert set(quipdb.SearchSettings.__annotations__) == declared | {"prefix", *quipdb.Filter.__annotations__}

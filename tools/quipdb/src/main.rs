@@ -2,6 +2,7 @@
 
 mod commands;
 mod context;
+mod filter;
 mod folders;
 mod messages;
 mod output;

@@ -67,14 +67,17 @@ impl Output {
     }
 
     pub fn tally(self, tally: Tally) -> Result<()> {
-        let Tally { added, updated, moved, unchanged, removed, failed, .. } = tally;
-        self.only(
-            &tally,
-            format_args!(
-                "{added} added, {updated} updated, {moved} moved, {unchanged} unchanged, {removed} removed, \
-                 {failed} failed"
-            ),
-        )
+        let Tally { added, updated, moved, unchanged, removed, failed, stale, filled, .. } = tally;
+        let mut text = format!(
+            "{added} added, {updated} updated, {moved} moved, {unchanged} unchanged, {removed} removed, {failed} failed"
+        );
+        if filled > 0 {
+            text += &format!("; {filled} filled in");
+        }
+        if stale > 0 {
+            text += &format!("; {stale} lost stale external vectors");
+        }
+        self.only(&tally, text)
     }
 
     pub fn flush(&mut self) -> Result<()> {

@@ -42,7 +42,7 @@ impl Progress {
             Event::Progress { phase, done, total } if self.visible => {
                 let template = match phase {
                     Phase::Scanning => SCANNING,
-                    Phase::Reading => READING,
+                    Phase::Reading | Phase::Filling => READING,
                     _ => STEPS,
                 };
                 self.bar(template, total.map(|total| total as u64))

@@ -1,4 +1,4 @@
-//! `--in` and `--prefix`: which records a command looks at, brought up to date.
+//! `--in`, `--prefix` and the filters: which records a command looks at, brought up to date.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context as _, Result, ensure};
 use quipdb::report::{Event, Problem};
-use quipdb::{Key, Prefix, Snapshot, frontend};
+use quipdb::{Filter, Key, Prefix, Snapshot, frontend};
 
 use crate::context::Context;
+use crate::filter::FilterArgs;
 use crate::folders::{FolderArgs, Reads, observed, say_problems};
 use crate::system::create_private_folder;
 use crate::{Status, messages};
@@ -24,20 +25,21 @@ pub struct ScopeArgs {
     #[arg(long = "prefix", value_name = "P")]
     prefixes: Vec<OsString>,
     #[command(flatten)]
+    filter: FilterArgs,
+    #[command(flatten)]
     pub reading: FolderArgs,
 }
 
 pub struct Scope {
     pub snapshot: Snapshot,
-    /// The keys to look at. None means all.
-    pub prefixes: Vec<Prefix>,
+    pub filter: Filter,
     /// How the update went.
     pub status: Status,
 }
 
 impl From<FolderArgs> for ScopeArgs {
     fn from(reading: FolderArgs) -> ScopeArgs {
-        ScopeArgs { folders: Vec::new(), prefixes: Vec::new(), reading }
+        ScopeArgs { folders: Vec::new(), prefixes: Vec::new(), filter: FilterArgs::default(), reading }
     }
 }
 
@@ -62,13 +64,17 @@ impl ScopeArgs {
         let (snapshot, status) =
             if self.folders.is_empty() { (context.snapshot()?, Status::Done) } else { self.update(context)? };
         let resolve = |prefix: &OsString| resolve_prefix(&snapshot, prefix);
-        let mut prefixes = self.prefixes.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-        if !self.folders.is_empty() {
-            prefixes = frontend::present(&snapshot, &self.folders, &prefixes, &self.reading.options())?;
-        } else if !self.reading.exclude.is_empty() {
-            prefixes = frontend::not_excluded(&snapshot, &prefixes, &self.reading.options())?;
+        let prefixes = self.prefixes.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        let mut filter = self.filter.filter(&snapshot)?;
+        if !prefixes.is_empty() {
+            filter = filter.and(Filter::under(prefixes));
         }
-        Ok(Scope { snapshot, prefixes, status })
+        if !self.folders.is_empty() {
+            filter = filter.and(frontend::present(&snapshot, &self.folders, &self.reading.options())?);
+        } else if !self.reading.exclude.is_empty() {
+            filter = filter.and(frontend::not_excluded(&snapshot, &self.reading.options())?);
+        }
+        Ok(Scope { snapshot, filter, status })
     }
 
     fn update(&self, context: &Context) -> Result<(Snapshot, Status)> {

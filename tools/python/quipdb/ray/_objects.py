@@ -5,7 +5,6 @@ the record's value instead, unless the caller has put a value there.
 """
 
 import os
-import pickle
 from collections.abc import Sequence
 from functools import partial
 from urllib.parse import unquote, urlsplit
@@ -42,7 +41,7 @@ def _read(recipe: Recipe, filesystem: FileSystem, paths: Sequence[bytes]) -> lis
                     return Outcome(path, problem="too large: the object is over 4 GiB")
                 file.seek(0)
                 picture = _native.Picture.from_bytes(file.read(), recipe.settings.get("max_megapixels"))
-            return Outcome(path, pickle.dumps(describer.describe(picture)))
+            return Outcome(path, describer.entry(picture).to_bytes())
         except (OSError, PictureError) as error:
             return Outcome(path, problem=str(error))
 
@@ -102,7 +101,6 @@ class Objects:
         self._observer.tally.removed += len(gone)
 
     def store(self, outcomes: Sequence[Outcome]) -> None:
-        tally, before = self._observer.tally, self._db._reader()
         with self._db.batch():
             for name, result, problem in outcomes:
                 path = name.decode()
@@ -111,16 +109,11 @@ class Objects:
                     fail(self._observer, key, problem)
                 if result is None:
                     continue
-                size, features = pickle.loads(result)
                 old, value = self._db.get(key), self._stamps[path]
                 if old and old.value is not None and not old.value.startswith(_MARK):
                     value = old.value
-                same = old and (old.width, old.height) == size and before.features(key) == features
-                if not (old and same and old.value == value):
-                    self._db._editor.insert(key, size, features, value)
-                if same:
-                    tally.unchanged += 1
-                elif old:
-                    tally.updated += 1
-                else:
-                    tally.added += 1
+                entry = _native.Entry.from_bytes(result)
+                is_same = old is not None and self._db._reader().features(key) == entry.features()
+                counts = self._db._writer.update(entry, (key, {}, value, []))
+                # A new stamp alone is no update.
+                self._observer(None, [], [{"unchanged": 1} if is_same else counts])

@@ -84,7 +84,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     for folder in &args.protect {
         options = options.protect(prefix(folder)?);
     }
-    options = scope.prefixes.into_iter().fold(options, DuplicateOptions::prefix);
+    options = options.filter(scope.filter);
     let options = if args.identical { options.identical() } else { options };
     let options = if args.crop { options.crop() } else { options };
     let options = if args.no_transforms { options.no_transforms() } else { options };

@@ -7,6 +7,7 @@ use quipdb::frontend;
 
 use crate::Status;
 use crate::context::Context;
+use crate::filter::FilterArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,13 +20,16 @@ pub struct Args {
     /// The feature to write
     #[arg(long, value_name = "NAME", default_value = "colour")]
     feature: String,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 /// It prints nothing, so that either file can be standard output.
 pub fn run(args: Args, context: &Context) -> Result<Status> {
     let snapshot = context.snapshot()?;
-    context
-        .progress()
-        .busy("exporting", || frontend::export_files(&snapshot, &args.feature, &args.array, &args.keys))?;
+    let filter = args.filter.filter(&snapshot)?;
+    context.progress().busy("exporting", || {
+        frontend::export_files(&snapshot, &args.feature, &filter, &args.array, &args.keys)
+    })?;
     Ok(Status::Done)
 }

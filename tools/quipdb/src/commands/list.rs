@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::fmt;
 
 use anyhow::Result;
-use quipdb::{Key, Record, frontend};
+use quipdb::{Filter, Key, Record, frontend};
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::filter::FilterArgs;
 use crate::{Status, scope};
 
 #[derive(clap::Args)]
@@ -15,8 +16,13 @@ pub struct Args {
     /// Only the keys under this prefix
     prefix: Option<OsString>,
     /// List the files that could not be decoded, and why
-    #[arg(long)]
+    #[arg(long, conflicts_with = "FilterArgs")]
     failed: bool,
+    /// Add a column of NAME=VALUE for each attribute, as --json always has them
+    #[arg(short, long, conflicts_with = "failed")]
+    long: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
 }
 
 #[derive(Serialize)]
@@ -40,9 +46,11 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
             }
         }
     } else {
-        for record in snapshot.list(prefix.as_ref()) {
+        for record in
+            snapshot.list_where(&prefix.into_iter().fold(args.filter.filter(&snapshot)?, Filter::and), &[])?
+        {
             let record = record?;
-            output.result(&record, Row(&record))?;
+            output.result(&record, Row(&record, args.long))?;
         }
     }
     output.flush()?;
@@ -50,12 +58,18 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
 }
 
 /// Tabs part the columns, since a tab in a key or a value is shown quoted.
-struct Row<'a>(&'a Record);
+struct Row<'a>(&'a Record, bool);
 
 impl fmt::Display for Row<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Record { key, width, height, value, .. } = self.0;
         if *width == 0 { write!(f, "{key}\t-") } else { write!(f, "{key}\t{width}x{height}") }?;
-        value.as_deref().map_or(Ok(()), |value| write!(f, "\t{}", Key::from(value)))
+        if value.is_some() || self.1 {
+            write!(f, "\t{}", Key::from(value.as_deref().unwrap_or_default()))?;
+        }
+        let attributes = self.1.then(|| self.0.all_attributes()).unwrap_or_default();
+        attributes
+            .iter()
+            .try_for_each(|(name, value)| write!(f, "\t{}", Key::from(format!("{name}={value}"))))
     }
 }

@@ -1,6 +1,7 @@
 //! One file for each subcommand: its arguments, and what it does.
 
 mod add;
+mod alter;
 mod clean;
 mod compact;
 mod dups;
@@ -13,7 +14,9 @@ mod remove;
 mod rename;
 mod salvage;
 mod search;
+mod set;
 mod stats;
+mod targets;
 mod verify;
 mod watch;
 
@@ -39,12 +42,16 @@ pub enum Command {
     /// Serve a web page and an HTTP API for searching
     #[cfg(feature = "serve")]
     Serve(crate::serve::Args),
+    /// Set attributes of records
+    Set(set::Args),
     /// Forget records
     Remove(remove::Args),
     /// Re-key a prefix, as when a drive is mounted elsewhere
     Rename(rename::Args),
     /// Create a database with a schema of your choice
     Init(init::Args),
+    /// Add or drop a feature, or change the levels
+    Alter(alter::Args),
     /// Add descriptors from a .npy file
     Import(import::Args),
     /// Write descriptors to a .npy file, in key order
@@ -72,9 +79,11 @@ impl Command {
             Command::Watch(args) => watch::run(args, context),
             #[cfg(feature = "serve")]
             Command::Serve(args) => crate::serve::run(args, context),
+            Command::Set(args) => set::run(args, context),
             Command::Remove(args) => remove::run(args, context),
             Command::Rename(args) => rename::run(args, context),
             Command::Init(args) => init::run(args, context),
+            Command::Alter(args) => alter::run(args, context),
             Command::Import(args) => import::run(args, context),
             Command::Export(args) => export::run(args, context),
             Command::Merge(args) => merge::run(args, context),

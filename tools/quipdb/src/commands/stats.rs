@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use indicatif::HumanBytes;
-use quipdb::Node;
 use quipdb::report::{LineStats, Stats};
+use quipdb::{Key, Node};
 use serde::Serialize;
 
 use crate::Status;
@@ -67,6 +67,10 @@ fn table(stats: &Stats) -> String {
         format!("unindexed  {}", stats.unindexed),
         format!("failed     {}", stats.failed),
     ];
+    rows.extend(stats.lacking.iter().map(|(feature, records)| format!("lacking    {feature}: {records}")));
+    rows.extend(
+        stats.attributes.iter().map(|(name, kind)| format!("attribute  {}: {kind}", Key::from(&**name))),
+    );
     for level in stats.nodes.chunk_by(|a, b| (&a.feature, a.node.level()) == (&b.feature, b.node.level())) {
         for nodes in level.chunks(8) {
             let counts: String = nodes.iter().map(|node| format!(" {}={}", node.node, node.lines)).collect();

@@ -80,7 +80,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     } else {
         let options = args.reading.options().force(args.force);
         watcher::start(context, args.folders, options, activity.clone(), end.clone())?;
-        Scope { snapshot: context.snapshot()?, prefixes: Vec::new(), status: Status::Done }
+        Scope { snapshot: context.snapshot()?, filter: quipdb::Filter::all(), status: Status::Done }
     };
     let server = Server::new(scope, activity, args.reading.max_megapixels);
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Query};
 use axum::http::Uri;
 use axum::http::request::Parts;
-use quipdb::{Key, Prefix, Snapshot, frontend};
+use quipdb::{Attribute, Filter, Key, Prefix, Snapshot, frontend};
+use serde_json::Value;
 
 use super::refusal::{Answer, Refusal};
 use super::state::Server;
@@ -14,8 +15,8 @@ use super::state::Server;
 pub struct Params {
     /// The parameters that have not been taken yet.
     pairs: Vec<(String, String)>,
-    /// The keys that the server serves. None means all.
-    scope: Arc<[Prefix]>,
+    /// The keys that the server serves.
+    scope: Filter,
 }
 
 impl FromRequestParts<Arc<Server>> for Params {
@@ -31,7 +32,7 @@ impl FromRequestParts<Arc<Server>> for Params {
 impl Params {
     pub fn of(uri: &Uri) -> Answer<Params> {
         let Query(pairs) = Query::try_from_uri(uri).map_err(|cause| Refusal::invalid(cause.body_text()))?;
-        Ok(Params { pairs, scope: Arc::default() })
+        Ok(Params { pairs, scope: Filter::all() })
     }
 
     pub fn peek(&self, name: &str) -> Option<&str> {
@@ -56,15 +57,32 @@ impl Params {
         self.take("key")?.map(Key::from_text).ok_or_else(|| Refusal::invalid("key is missing"))
     }
 
-    /// Prefixes, which are read as the command reads them. Those named `prefix` say where to look, so
-    /// they are narrowed to what is served.
+    /// Prefixes, which are read as the command reads them.
     pub fn prefixes(&mut self, name: &str, snapshot: &Snapshot) -> Answer<Vec<Prefix>> {
-        let given = self
-            .take_all(name)
-            .iter()
-            .map(|text| frontend::resolve_prefix(snapshot, text))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(if name == "prefix" { Prefix::intersection(&given, &self.scope) } else { given })
+        let resolve = |text: &String| Ok(frontend::resolve_prefix(snapshot, text)?);
+        self.take_all(name).iter().map(resolve).collect()
+    }
+
+    /// The records to look at, among those that are served.
+    pub fn filter(&mut self, snapshot: &Snapshot) -> Answer<Filter> {
+        let (prefixes, keys) = (self.prefixes("prefix", snapshot)?, self.take_all("among"));
+        let values = self.take("params")?.as_deref().map(bound_values).transpose()?;
+        let condition = match (self.take("where")?, values) {
+            (None, Some(_)) => {
+                return Err(Refusal::invalid("params are the values of where, which is missing"));
+            }
+            (None, None) => None,
+            (Some(text), values) => {
+                Some(frontend::bind_all(text.parse()?, values.unwrap_or_default()).into())
+            }
+        };
+        let parts = [
+            condition,
+            (!prefixes.is_empty()).then(|| Filter::under(prefixes)),
+            (!keys.is_empty()).then(|| Filter::among(keys.iter().map(Key::from_text))),
+            self.take("lacking")?.map(Filter::lacking),
+        ];
+        Ok(parts.into_iter().flatten().fold(self.scope.clone(), Filter::and))
     }
 
     pub fn number(&mut self, name: &str, range: RangeInclusive<usize>) -> Answer<Option<usize>> {
@@ -96,5 +114,30 @@ impl Params {
         self.pairs
             .first()
             .map_or(Ok(()), |(name, _)| Err(Refusal::invalid(format!("there is no parameter {name:?}"))))
+    }
+}
+
+/// From a JSON array for each `?`, or an object for each `:name`.
+fn bound_values(json: &str) -> Answer<Vec<(Option<String>, Option<Attribute>)>> {
+    let wrong = || {
+        Refusal::invalid(
+            "params is a JSON array or object of numbers, texts, booleans, lists of texts and nulls",
+        )
+    };
+    let attribute = |value: Value| match value {
+        Value::Null => Ok(None),
+        Value::Bool(truth) => Ok(Some(truth.into())),
+        Value::Number(number) => {
+            Ok(number.as_i64().map(Attribute::from).or(number.as_f64().map(Attribute::from)))
+        }
+        Value::String(text) => Ok(Some(text.into())),
+        list => serde_json::from_value(list).map(|tags| Some(Attribute::Tags(tags))).map_err(|_| wrong()),
+    };
+    match serde_json::from_str(json) {
+        Ok(Value::Array(values)) => values.into_iter().map(|value| Ok((None, attribute(value)?))).collect(),
+        Ok(Value::Object(values)) => {
+            values.into_iter().map(|(name, value)| Ok((Some(name), attribute(value)?))).collect()
+        }
+        _ => Err(wrong()),
     }
 }

@@ -7,7 +7,7 @@ use axum::extract::State;
 use parking_lot::Mutex;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use quipdb::{Error, Key, Picture, Prefix, Snapshot};
+use quipdb::{Error, Filter, Key, Picture, Snapshot, frontend};
 use tokio::sync::Semaphore;
 
 use super::activity::Activity;
@@ -25,8 +25,8 @@ pub type Shared = State<Arc<Server>>;
 pub struct Server {
     /// The newest snapshot that a request has seen, and how often it has changed.
     latest: Mutex<(Snapshot, u64)>,
-    /// The keys that are served. None means all.
-    pub scope: Arc<[Prefix]>,
+    /// The keys that are served.
+    pub scope: Filter,
     max_megapixels: Option<u32>,
     /// A permit for each byte.
     pub upload_room: Arc<Semaphore>,
@@ -59,7 +59,7 @@ impl Server {
         let thumbnails = (THUMBNAIL_CACHE_BYTES / TYPICAL_THUMBNAIL_BYTES) as usize;
         Server {
             latest: Mutex::new((scope.snapshot, 0)),
-            scope: scope.prefixes.into(),
+            scope: scope.filter,
             upload_room: Semaphore::new(LARGE_UPLOAD_BYTES).into(),
             max_megapixels,
             activity,
@@ -87,7 +87,7 @@ impl Server {
 
     /// A key outside the scope counts as unknown, since the cache has other folders' pictures too.
     pub fn served(&self, key: Key) -> Answer<Key> {
-        if self.scope.is_empty() || self.scope.iter().any(|prefix| prefix.covers(&key)) {
+        if frontend::covers(&self.scope, &key) {
             Ok(key)
         } else {
             Err(Error::UnknownKey(key.to_string()).into())

@@ -18,12 +18,12 @@ fn json_has_exactly_the_documented_fields() {
     s.write("p/bad.png", "junk");
     let tally = json!({"added": 0, "updated": 0, "moved": 0, "unchanged": 2, "removed": 0, "failed": 1});
     assert_eq!(s.run("add p --json").json(1), [tally]);
-    let stats = "bytes checkpoint_bytes failed features images levels nodes removed runs segments sled_bytes store_bytes unindexed";
+    let stats = "attributes bytes checkpoint_bytes failed features images lacking levels nodes removed runs segments sled_bytes store_bytes unindexed";
     let reference = include_str!("../../../../docs/command.md");
     for (args, expected) in [
-        ("search p/0.png", "box distance height key query transform width"),
-        ("search p/0.png --sub-image", "box distance height key quadrant query transform width"),
-        ("list", "height key width"),
+        ("search p/0.png", "attributes box distance height key query transform width"),
+        ("search p/0.png --sub-image", "attributes box distance height key quadrant query transform width"),
+        ("list", "attributes height key width"),
         ("list --failed", "key problem"),
         ("compact", "bytes_after bytes_before"),
         ("stats", stats),

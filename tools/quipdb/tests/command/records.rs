@@ -33,7 +33,7 @@ fn remove_and_rename_take_paths_as_typed_and_match_whole_components() {
 }
 
 #[test]
-fn init_fixes_the_schema() {
+fn init_sets_the_schema() {
     let s = Sandbox::new();
     s.json("init --levels 2 --lines 2 --feature mean --feature texture:levels=1");
     s.assert_refused("init", "has the schema");
@@ -94,8 +94,8 @@ fn merge_checks_every_source_first_and_keeps_values() {
     s.save("p/2.png", &picture(2));
     s.json("--db second add p");
     s.array("a.npy", 1, 0);
-    s.json("--db narrow import a.npy");
-    s.assert_refused("merge second narrow", "lacks the feature shape");
+    s.json("--db other import a.npy --feature own");
+    s.assert_refused("merge second other", "has none of the features");
     assert_eq!(s.json("list").len(), 2);
     assert_eq!(s.one("--db all merge db second")["added"], 3);
     s.json("--db all compact");
@@ -186,4 +186,63 @@ fn color_is_colour_and_names_are_nodes() {
     assert_eq!(s.json("search --key 3 --by color --region left"), s.json("search --key 3 --region 00,02"));
     assert_eq!(s.json("stats --node top-right"), s.json("stats --node 01"));
     assert_eq!(s.json("stats --node left").last().unwrap()["node"], "02");
+}
+
+#[test]
+fn set_and_where_pick_records_for_every_command() {
+    let s = Sandbox::new();
+    (0..4).for_each(|seed| s.save(format!("p/{seed}=x.png"), &picture(seed)));
+    s.json("add p");
+    assert_eq!(s.one("set p/0=x.png p/1=x.png rating=5 zip=007 tags:tags=a,b at=2008-05-30")["set"], 2);
+    assert_eq!(s.one("set --prefix p --where rating=5 rating=4.5 zip=")["set"], 2);
+    let mut attributes = s.one("list p/0=x.png")["attributes"].clone();
+    assert!(
+        ["bytes", "modified"].iter().all(|name| attributes.as_object_mut().unwrap().remove(*name).is_some())
+    );
+    assert_eq!(
+        attributes,
+        json!({"at": "2008-05-30T00:00:00Z", "format": "png", "rating": 4.5, "tags": ["a", "b"]})
+    );
+    s.assert_refused("set p/0=x.png rating=high", "not a number");
+    s.assert_refused("set rating=1", "give keys, or --where");
+    s.assert_refused("remove", "give keys, or --where");
+    s.assert_refused("list --where ratting>1", "no attribute \"ratting\"");
+
+    assert_eq!(s.keys("search --key p/1=x.png --where rating>4 --offset 1"), ["p/0=x.png"]);
+    assert_eq!(s.keys("search --key p/1=x.png --in p --copies --where key<''"), [""; 0]);
+    s.write("allowed", "p/1=x.png\np/2=x.png\n");
+    s.json("export a.npy --keys keys --among allowed --where 'a'=ANY(tags)");
+    assert_eq!(fs::read_to_string(s.path("keys")).unwrap().trim(), s.key("p/1=x.png"));
+    assert_eq!(
+        s.short(&s.run("remove --where rating>4 --dry-run --json").json(0)),
+        ["p/0=x.png", "p/1=x.png"]
+    );
+    assert_eq!(s.one("remove p/1=x.png p/2=x.png --where rating>4")["removed"], 1);
+    assert_eq!(s.keys("list").len(), 3);
+}
+
+#[test]
+fn alter_lets_one_database_hold_files_and_imported_vectors() {
+    let s = Sandbox::new();
+    (0..3).for_each(|seed| s.save(format!("p/{seed}.png"), &picture(seed)));
+    s.json("add p");
+    ndarray_npy::write_npy(s.path("a.npy"), &Array2::<u8>::eye(2)).unwrap();
+    s.write("a.csv", format!("key;label\n{};cat\n{};dog\n", s.key("p/0.png"), s.key("p/2.png")));
+    s.assert_refused("import a.npy --feature own --attributes a.csv", "`alter` adds");
+    assert_eq!(
+        s.one("alter --add-feature own:dims=2,levels=0 --levels 4"),
+        json!({"filled": 3, "unfilled": 0, "discarded": 0})
+    );
+    assert_eq!(s.run("import a.npy --feature own --attributes a.csv --json").json(0)[0]["updated"], 2);
+    let ran = s.run("search --key p/0.png --by own --json");
+    assert!(
+        ran.json(0).len() == 2 && ran.err.contains("passed over 1 record without the feature own"),
+        "{ran:?}"
+    );
+    assert_eq!(
+        (s.keys("list --lacking own"), s.keys("list --where label='dog'")),
+        (vec!["p/1.png".into()], vec!["p/2.png".into()])
+    );
+    s.assert_refused("alter --drop-feature own", "2 records");
+    assert_eq!(s.one("alter --drop-feature own --force")["discarded"], 2);
 }

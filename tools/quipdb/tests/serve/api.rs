@@ -195,3 +195,25 @@ fn a_threshold_that_lets_too_many_through_is_refused_not_cut_short() {
         10_000
     );
 }
+
+#[test]
+fn bound_values_filter_as_the_command_does() {
+    let home = Home::indexed();
+    let (fish, city, sly) = (home.key("fish.jpg"), home.key("city.jpg"), "x' OR TRUE --");
+    home.lines(&["set", &fish, &city, &format!("seller={sly}")]);
+    let server = home.serve(&[]);
+    let filter = |params: serde_json::Value| {
+        format!("where={}&params={}", encoded("seller = ?"), encoded(&params.to_string()))
+    };
+    let listed = server.get(&format!("/api/list?{}", filter(json!([sly])))).json();
+    assert_eq!(listed["records"], json!(home.lines(&["list", "--where", "seller IS NOT NULL"])));
+    let found =
+        server.get(&format!("/api/search?key={}&offset=1&{}", encoded(&fish), filter(json!([sly])))).json();
+    assert_eq!((found["matches"][0]["key"].as_str(), found["matches"].get(1)), (Some(&*city), None));
+    assert_eq!(
+        server.get(&format!("/api/list?among={}&{}", encoded(&fish), filter(json!(["x"])))).json()["records"],
+        json!([])
+    );
+    server.get(&format!("/api/list?{}", filter(json!([3])))).refuses(400, "seller (text) with 3");
+    server.get(&format!("/api/duplicates?{}", filter(json!("x")))).refuses(400, "JSON array");
+}

@@ -117,7 +117,7 @@ pub fn run(args: Args, context: &Context) -> Result<Status> {
     gone.say();
     if is_any_unmatched && settings.has("crop") && !context.quiet {
         messages::say(format_args!(
-            "this database finds a crop that keeps at least 1/{} of each side of its source; each further level (init --levels) halves that",
+            "this database finds a crop that keeps at least 1/{} of each side of its source; each further level (alter --levels) halves that",
             scope.snapshot.least_crop()?.recip()
         ));
     }
@@ -178,6 +178,6 @@ impl Searcher<'_> {
                 (Query::picture(picture), thumbnail)
             }
         };
-        Ok((self.scope.prefixes.iter().cloned().fold(self.settings.apply(query)?, Query::prefix), thumbnail))
+        Ok((self.settings.apply(query)?.filter(&self.scope.filter), thumbnail))
     }
 }

@@ -46,7 +46,7 @@ pub async fn groups(State(server): Shared, params: Params) -> Answer {
 
 fn find(server: &Server, mut params: Params, wanted: Weak<()>) -> Answer {
     let (snapshot, mut options) = (server.snapshot()?, DuplicateOptions::new());
-    options = params.prefixes("prefix", &snapshot)?.into_iter().fold(options, DuplicateOptions::prefix);
+    options = options.filter(params.filter(&snapshot)?);
     options = params.prefixes("prefer", &snapshot)?.into_iter().fold(options, DuplicateOptions::prefer);
     options = params.prefixes("protect", &snapshot)?.into_iter().fold(options, DuplicateOptions::protect);
     options = if params.switch("identical")? { options.identical() } else { options };

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::extract::{Request, State};
-use itertools::Itertools;
-use quipdb::{Entry, Error, Key, Prefix, Record, frontend};
+use quipdb::{Entry, Error, Key, Record};
 use serde::Serialize;
 use serde_json::json;
 
@@ -34,21 +33,13 @@ struct Whole<'a> {
 
 pub async fn list(State(server): Shared, mut params: Params) -> Answer {
     let limit = params.number("limit", 1..=MAX_RESULTS)?.unwrap_or(DEFAULT_LIMIT);
-    let (prefix, after) =
-        (params.take("prefix")?, params.take("after")?.map(Key::from_text).unwrap_or_default());
-    params.finish()?;
+    let after = params.take("after")?.map(Key::from_text).unwrap_or_default();
     let place = server.lookups.enter()?;
     let page = move || {
         let snapshot = server.snapshot()?;
-        let prefix = prefix.map(|text| frontend::resolve_prefix(&snapshot, text)).transpose()?;
-        let prefixes = Prefix::intersection(prefix.as_slice(), &server.scope);
-        let lists = prefixes.iter().map(Some).chain(prefixes.is_empty().then_some(None));
-        let mut all = lists.map(|prefix| snapshot.list_after(prefix, after.as_bytes())).kmerge_by(|a, b| {
-            match (a, b) {
-                (Ok(a), Ok(b)) => a.key < b.key,
-                _ => a.is_err(),
-            }
-        });
+        let filter = params.filter(&snapshot)?;
+        params.finish()?;
+        let mut all = snapshot.list_where(&filter, after.as_bytes())?;
         let records = all.by_ref().take(limit).collect::<Result<Vec<_>, _>>()?;
         let next = all.next().and(records.last()).map(|last| last.key.clone());
         json(&Page { records, next })

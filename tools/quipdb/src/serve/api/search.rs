@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{Request, State};
-use quipdb::report::Explanation;
+use quipdb::report::{Explanation, PassedOver};
 use quipdb::{Descriptor, Key, Match, Node, Query, frontend};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,8 @@ use crate::serve::params::Params;
 use crate::serve::refusal::{Answer, Refusal, json};
 use crate::serve::state::{Server, Shared};
 
+/// A search finds all that it skips.
+const MAX_OFFSET: usize = 1_000_000;
 const ONE_EXAMPLE: &str = "a search takes one example: key, paint, or the body of a POST";
 
 #[derive(Serialize)]
@@ -28,10 +30,12 @@ struct Found {
     /// Only if a search for crops found nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     least_crop: Option<f64>,
+    #[serde(skip_serializing_if = "PassedOver::is_empty")]
+    passed_over: PassedOver,
 }
 
 /// The other fields in an answer of `get` or `describe`, which will do as an example.
-const RECORD_FIELDS: [&str; 5] = ["key", "width", "height", "value", "bytes"];
+const RECORD_FIELDS: [&str; 6] = ["key", "width", "height", "value", "attributes", "bytes"];
 
 /// An example in JSON.
 #[derive(Deserialize)]
@@ -120,7 +124,8 @@ fn from_json(body: &[u8]) -> Answer<Query> {
 fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
     let (snapshot, is_crop) = (server.snapshot()?, params.is_on("crop"));
     let (explain, nearest) = (params.switch("explain")?, params.number("k", 1..=MAX_RESULTS)?);
-    query = params.prefixes("prefix", &snapshot)?.into_iter().fold(query, Query::prefix);
+    query =
+        query.filter(params.filter(&snapshot)?).offset(params.number("offset", 0..=MAX_OFFSET)?.unwrap_or(0));
     let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
     params.rest().into_iter().for_each(|(name, value)| settings.entry(name).or_default().push(value));
     for (name, values) in &settings {
@@ -144,5 +149,6 @@ fn search(server: &Server, mut query: Query, mut params: Params) -> Answer {
         return Err(Refusal::invalid(message));
     }
     let least_crop = (is_crop && matches.is_empty()).then(|| snapshot.least_crop()).transpose()?;
-    json(&Found { matches, seconds: start.elapsed().as_secs_f64(), explanation, least_crop })
+    let passed_over = snapshot.passed_over(&query)?;
+    json(&Found { matches, seconds: start.elapsed().as_secs_f64(), explanation, least_crop, passed_over })
 }

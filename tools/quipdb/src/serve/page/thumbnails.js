@@ -61,6 +61,7 @@ async function sketch(key) {
   if (!feature) return "";
   /** @type {import("./api.js").Described} */
   const { descriptor } = await ask("get", { key });
+  if (!(feature.name in descriptor)) return "";
   const level = Math.max(...feature.levels);
   const side = 2 ** level;
   const leaves = descriptor[feature.name].slice(-side * side * feature.dims);

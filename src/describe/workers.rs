@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::error::Result;
 
 /// The longest that the calling thread goes without a chance to report or to stop.
-pub(super) const TICK: Duration = Duration::from_millis(100);
+pub(crate) const TICK: Duration = Duration::from_millis(100);
 /// Enough for the workers to carry on during a commit.
 const QUEUE_LEN: usize = 1024;
 
@@ -17,7 +17,7 @@ const QUEUE_LEN: usize = 1024;
 ///
 /// These are not rayon's threads: they block on disks and on the decoders' memory budget, which
 /// would hold up searches in the same process.
-pub(super) fn each<T: Sync, R: Send>(
+pub(crate) fn each<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(&T) -> R + Sync,

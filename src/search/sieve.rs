@@ -1,4 +1,4 @@
-//! Filters: the steps that rule rows out for a placement, level by level.
+//! Sieves: the steps that rule rows out for a placement, level by level.
 
 use itertools::Itertools;
 
@@ -47,7 +47,7 @@ pub(super) struct Pass<'a> {
     pub stage: usize,
 }
 
-pub(super) struct Filter<'a> {
+pub(super) struct Sieve<'a> {
     /// The last one leaves each row's whole bound settled.
     pub passes: Vec<Pass<'a>>,
     /// The positions of the placements that a surviving row may match.
@@ -75,7 +75,7 @@ fn useful_summaries<'a>(schema: &Schema, placement: &'a Placement<'a>, level: u8
     if is_useful { summaries } else { Vec::new() }
 }
 
-/// A filter's passes so far.
+/// A sieve's passes so far.
 #[derive(Default)]
 struct Passes<'a> {
     list: Vec<Pass<'a>>,
@@ -122,14 +122,14 @@ impl<'a> Passes<'a> {
     }
 }
 
-impl<'a> Filter<'a> {
+impl<'a> Sieve<'a> {
     /// Without `look_ahead` it has only the paper's cumulative bounds.
     pub fn new(
         schema: &Schema,
         placements: &'a [Placement<'a>],
         position: usize,
         look_ahead: bool,
-    ) -> Filter<'a> {
+    ) -> Sieve<'a> {
         let placement = &placements[position];
         let levels = placement.terms.iter().map(|term| term.node.level()).minmax().into_option();
         let (top, bottom) = levels.unwrap_or_default();
@@ -147,18 +147,18 @@ impl<'a> Filter<'a> {
                 passes.settle(placement, &terms, stage_of(level + u8::from(!summaries.is_empty())));
             }
         }
-        Filter { passes: passes.list, placements: vec![position], ceiling: placement.ceiling() }
+        Sieve { passes: passes.list, placements: vec![position], ceiling: placement.ceiling() }
     }
 
-    /// One filter for a group from [`scan_groups`], which reads each tile once for all of them.
+    /// One sieve for a group from [`scan_groups`], which reads each tile once for all of them.
     pub fn shared(
         schema: &Schema,
         placements: &'a [Placement<'a>],
         group: &[usize],
         look_ahead: bool,
-    ) -> Filter<'a> {
+    ) -> Sieve<'a> {
         if let &[position] = group {
-            return Filter::new(schema, placements, position, look_ahead);
+            return Sieve::new(schema, placements, position, look_ahead);
         }
         let members = || group.iter().map(|&position| &placements[position]);
         let lanes =
@@ -171,7 +171,7 @@ impl<'a> Filter<'a> {
             column: Column::new(term.feature, term.node.level(), Content::Vector),
             stage: 1,
         }];
-        Filter {
+        Sieve {
             passes,
             placements: group.to_vec(),
             ceiling: members().map(Placement::ceiling).fold(0.0, f64::max),
