@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import filters
 import headline
 import plots
 import scale
@@ -55,6 +56,12 @@ def peers(folder: Path) -> dict[str, Any]:
     return stores.measure(folder)
 
 
+def filtered(folder: Path) -> dict[str, Any]:
+    """The same filters in quipdb and other stores."""
+    install()
+    return filters.measure(folder)
+
+
 def squeezed(table: str) -> str:
     """A table without the spaces that line it up on a terminal."""
     return re.sub(" +", " ", table).strip()
@@ -80,6 +87,7 @@ SECTIONS: dict[str, tuple[Callable[[Path], Any], Callable[[Any], str]]] = {
     "headline": (headline.measure, tables.headline),
     "paper": (lambda _: rust_bench("paper"), plots.paper),
     "kinds": (lambda _: {name: rust_bench("search", *own) for name, own in KIND_SETS.items()}, tables.kinds),
+    "filters": (filtered, filters.table),
     "scale": (scale.measure_all, tables.scale),
     "ingest": (lambda _: script("ingest.py", "--runs", 3), tables.verbatim),
     "copies": (copies, tables.copies),
