@@ -52,6 +52,7 @@ impl Database {
         self.commit()?;
         let before = self.shared.latest()?;
         let begin = |latest: &Snapshot| alteration.begin(latest.schema(), latest.commit() + 1);
+        #[cfg_attr(not(feature = "pictures"), allow(unused_mut))]
         let mut altered =
             Altered { discarded: irreplaceable(&before, &begin(&before)?, &proceed)?, ..Altered::default() };
         refuse_to_discard(alteration, altered.discarded)?;

@@ -37,7 +37,7 @@ pub use options::{Options, withdrawing};
 pub use snapshot::Snapshot;
 pub use stats::{LineStats, NodeStats, Stats};
 pub use transaction::Transaction;
-pub use transfer::{Salvage, check_fills, salvage};
+pub use transfer::{Salvage, check_fills, check_types, salvage};
 pub use verify::{Fault, verify};
 pub use writer::{Database, latest};
 

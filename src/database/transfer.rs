@@ -11,7 +11,8 @@ use super::{Database, Draft, Fault, Options, Snapshot};
 #[cfg(feature = "pictures")]
 use crate::describe::Describer;
 use crate::error::{Error, Result, invalid, require};
-use crate::model::{AttributeType, Entry, FeatureSpec, Schema, Tally, proceed};
+use crate::filter::Clause;
+use crate::model::{AttributeType, Attributes, Entry, FeatureSpec, Schema, Tally, proceed};
 use crate::store::{Folder, recover};
 
 /// About how much memory the entries of one commit take in a bulk load.
@@ -88,6 +89,27 @@ impl Database {
     }
 }
 
+/// Checks that no attribute has values of unlike types in these snapshots.
+///
+/// # Errors
+/// [`Error::Invalid`], with the attribute and the two databases.
+pub fn check_types(snapshots: &[&Snapshot]) -> Result<()> {
+    for [earlier, later] in snapshots.iter().array_combinations() {
+        for (name, kind) in later.view.manifest.catalogue.own() {
+            let Some((_, held)) = earlier.view.manifest.catalogue.get(name) else { continue };
+            require!(
+                held.join(kind).is_some() || earlier.count(Clause::Holding(name.to_owned()))? == 0,
+                "the attribute {name} is {} in {:?}, but {} in {:?}; take it away in the first with `set`",
+                held.phrase(),
+                earlier.path(),
+                kind.phrase(),
+                later.path()
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Checks that a snapshot's records can be merged into a database of that schema.
 ///
 /// # Errors
@@ -157,8 +179,13 @@ pub fn salvage(from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<Salvage> 
     for batch in &remains.entries().chunks(database.batch_len()) {
         for entry in batch {
             match entry {
-                Ok(entry) => {
-                    database.insert(entry)?;
+                Ok(mut entry) => {
+                    // What a lost removal brings back may be older than an attribute's present type.
+                    if let Err(cause) = database.insert(entry.clone()) {
+                        tracing::warn!("{} is saved without its attributes: {cause}", entry.record.key);
+                        entry.record.attributes = Attributes::new();
+                        database.insert(entry)?;
+                    }
                     report.saved += 1;
                 }
                 Err(error) => {

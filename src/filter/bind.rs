@@ -57,6 +57,15 @@ fn combined(needs_all: bool, mut tests: Vec<Test>) -> Test {
     if needs_all { Test::All(tests) } else { Test::Any(tests) }
 }
 
+/// A caller may have set such a format, so it cannot be refused.
+fn misspelt_format(text: &str) -> Option<&'static str> {
+    let others = [("jpg", "jpeg"), ("tif", "tiff"), ("heif", "heic")];
+    let own =
+        ["jpeg", "png", "gif", "webp", "bmp", "tiff", "raw", "heic", "avif", "jxl"].map(|own| (own, own));
+    let found = others.into_iter().chain(own).find(|(spelling, _)| spelling.eq_ignore_ascii_case(text));
+    found.map(|(_, meant)| meant).filter(|meant| *meant != text)
+}
+
 fn always(truth: bool) -> Test {
     combined(truth, Vec::new())
 }
@@ -151,6 +160,12 @@ impl Binder<'_> {
         use AttributeType::{Boolean, Integer, Tags, Time};
         let Some((own, kind)) = value.kind.zip(other.kind) else { return Ok(other) };
         let constant = if let Term::Constant(constant) = &other.term { constant.as_ref() } else { None };
+        if let (Term::Named(name), Some(Attribute::Text(text))) = (&value.term, constant)
+            && self.names[*name] == "format"
+            && let Some(meant) = misspelt_format(text)
+        {
+            tracing::warn!("quipdb writes the format '{text}' as '{meant}'");
+        }
         let remedy = match (own, constant) {
             (Time, Some(Attribute::Text(text))) => match time::parse(text) {
                 Some(time) => return Ok(Typed::constant(Some(time.into()))),
@@ -167,6 +182,7 @@ impl Binder<'_> {
             }
             _ if own == Tags || kind == Tags => "; write 'x' = ANY(tags)",
             _ if own.join(kind).is_some() => return Ok(other),
+            (AttributeType::Text, Some(Attribute::Integer(_))) => "; give the number as text",
             (Time, _) => "; write a time in quotes, as '2008-01-31'",
             _ => "",
         };

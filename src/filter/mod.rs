@@ -6,12 +6,14 @@
 #[cfg(feature = "sql")]
 mod bind;
 mod clause;
+mod numbers;
 #[cfg(feature = "sql")]
 mod sql;
 mod test;
 
 pub(crate) use clause::Clause;
 pub use clause::{Filter, PassedOver};
+pub(crate) use numbers::to_number;
 #[cfg(feature = "sql")]
 pub use sql::{Condition, bind_all};
 pub(crate) use test::{Bound, Predicate, Term, Test};

@@ -132,7 +132,12 @@ fn narrow(mut tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, usize)>
         match (&mut *token, later.first().map(|next| &next.token)) {
             (Word(word), _) if KEYWORDS.contains(&word.keyword) => operators += 1,
             (Word(word), Some(LParen)) => {
-                return Err(invalid!("a condition has no functions, so no {word}()"));
+                let is_of_time = ["year", "date", "extract", "strftime"]
+                    .iter()
+                    .any(|own| word.value.eq_ignore_ascii_case(own));
+                let remedy =
+                    if is_of_time { "; write taken >= '2008-01-01' AND taken < '2009-01-01'" } else { "" };
+                return Err(invalid!("a condition has no functions, so no {word}(){remedy}"));
             }
             (Word(word), Some(SingleQuotedString(_)))
                 if matches!(word.keyword, Keyword::DATE | Keyword::TIMESTAMP) =>

@@ -23,13 +23,15 @@ pub(crate) enum Test {
     Holds(Predicate),
 }
 
+type Pattern = Box<dyn Fn(&[u8]) -> bool>;
+
 pub(crate) enum Predicate {
     IsNull(Term),
     /// With the outcomes that pass: less, equal and greater.
     Compare(Term, [bool; 3], Term),
     /// The list ascends.
     In(Term, Vec<Attribute>),
-    Matches(Term, Box<dyn Fn(&[u8]) -> bool>),
+    Matches(Term, Pattern),
     /// A list of tags has this one.
     Tagged(usize, String),
 }

@@ -11,7 +11,7 @@ pub use entries::{entry_from_bytes, entry_to_bytes, update};
 pub use keys::{Keys, resolve_key, resolve_prefix, resolve_rename};
 pub use query::{first_feature, is_unbounded, parse_paint, set};
 
-pub use crate::database::{check_fills, latest, withdrawing};
+pub use crate::database::{check_fills, check_types, latest, withdrawing};
 #[cfg(feature = "sql")]
 pub use crate::filter::bind_all;
 #[cfg(feature = "folders")]

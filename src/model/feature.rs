@@ -341,7 +341,7 @@ pub fn check_scale(spec: &FeatureSpec, values: impl IntoIterator<Item = f64>) ->
     require!(
         !fractional,
         "the values lie in {low:.3}..{high:.3}, but the feature {} has the range 0..255 and would round \
-             them away; scale them, or give a new feature a range that holds them",
+             them away; scale them, or give a new feature a range that holds them (--range)",
         spec.name
     );
     Ok(())

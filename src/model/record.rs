@@ -63,13 +63,16 @@ impl Record {
         self.cells().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, cell)| cell)
     }
 
+    /// The length of its file, or of the bytes that were inserted.
+    pub(crate) fn bytes(&self) -> Option<u64> {
+        self.file.map(|file| file.bytes).or(self.metadata.as_ref().map(|own| own.bytes))
+    }
+
     /// All that a condition can name but the key.
     pub(crate) fn cells(&self) -> impl Iterator<Item = (&str, Cell<'_>)> {
         let (file, metadata) = (self.file.as_ref(), self.metadata.as_deref());
         let read = [
-            file.map(|file| file.bytes)
-                .or(metadata.map(|own| own.bytes))
-                .map(|bytes| Cell::Integer(bytes as i64)),
+            self.bytes().map(|bytes| Cell::Integer(bytes as i64)),
             metadata.and_then(|own| Some(Cell::Text(own.camera.as_ref()?.as_bytes()))),
             metadata.map(|own| Cell::Text(own.format.as_bytes())),
             file.map(|file| file.modified_ns.div_euclid(1000))

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::error::{Result, invalid};
+use crate::error::{Result, invalid, require};
 use crate::model::{Attribute, AttributeType, time};
 
 /// What stands for no value, except in a column of text.
@@ -10,17 +10,22 @@ const MISSING: [&str; 9] = ["na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
+/// Where POSIX starts the century that two digits name.
+const FIRST_YEAR: i16 = 1969;
+
 type Spelling = fn(&str) -> Option<Attribute>;
 
 /// These mean one thing everywhere, so the first that fits a column is taken.
 const PLAIN: [Spelling; 4] = [number, boolean, |text| time::parse(text).map(Into::into), list];
 /// Of these, several may fit and disagree.
-const LOCAL: [Spelling; 5] = [
+const LOCAL: [Spelling; 7] = [
     |text| grouped(text, '.', &[',', '\'', ' ', '\u{a0}', '\u{202f}']),
     |text| grouped(text, ',', &['.', '\'', ' ', '\u{a0}', '\u{202f}']),
-    |text| date(text, [0, 1, 2], &['/', ':', '.', '-']),
-    |text| date(text, [2, 1, 0], &['/', '.', '-', ' ']),
-    |text| date(text, [2, 0, 1], &['/', '-', ' ']),
+    |text| date(text, [0, 1, 2], &['/', ':', '.', '-'], FIRST_YEAR),
+    |text| date(text, [2, 1, 0], &['/', '.', '-', ' '], FIRST_YEAR),
+    |text| date(text, [2, 0, 1], &['/', '-', ' '], FIRST_YEAR),
+    |text| date(text, [2, 1, 0], &['/', '.', '-', ' '], first_past_year()),
+    |text| date(text, [2, 0, 1], &['/', '-', ' '], first_past_year()),
 ];
 /// These count only if the type is known.
 const DECLARED: [Spelling; 2] = [yes_or_no, |text| list(text).or_else(|| Some(parted(text).into()))];
@@ -31,11 +36,19 @@ pub(super) fn typed_name(text: &str) -> (&str, Option<AttributeType>) {
     typed.unwrap_or((text.trim(), None))
 }
 
+/// Whether a cell is a number that only a decimal comma explains.
+pub(super) fn has_decimal_comma(cell: &str) -> bool {
+    cell.contains(',') && LOCAL[1](cell).is_some() && LOCAL[0](cell).is_none()
+}
+
 /// The values of one column, in the one spelling that fits them all. An error has the position of a cell.
+///
+/// Where `commas_may_be_decimal`, a point may part thousands, so `1.200` is not plain.
 pub(super) fn parse(
     name: &str,
     [stated, known]: [Option<AttributeType>; 2],
     cells: &[&str],
+    commas_may_be_decimal: bool,
 ) -> Result<Vec<Option<Attribute>>, (usize, String)> {
     let kind = stated.or(known);
     let as_text = || Ok(cells.iter().map(|&cell| (!cell.is_empty()).then(|| cell.into())).collect());
@@ -65,14 +78,16 @@ pub(super) fn parse(
             .collect()
     };
     let declared = &DECLARED[..if kind.is_some() { DECLARED.len() } else { 0 }];
-    if let Some(values) = PLAIN.iter().chain(declared).find_map(column) {
+    let is_doubtful = commas_may_be_decimal && cells.iter().any(|cell| cell.contains('.'));
+    if let Some(values) = PLAIN[usize::from(is_doubtful)..].iter().chain(declared).find_map(column) {
         return Ok(values);
     }
     let mut readings = LOCAL.iter().filter_map(column);
     if let Some(values) = readings.next() {
         let differing = |other: Vec<_>| values.iter().zip(other).position(|(own, other)| *own != other);
         let Some(position) = readings.find_map(differing) else { return Ok(values) };
-        let remedy = "write numbers as 1234.5 and dates as 2024-01-31";
+        let remedy =
+            "write numbers as 1234.5 and dates as 2024-01-31 throughout, with commas between the columns";
         return Err((
             position,
             format!("{:?} can be read in two ways; {remedy}, or name it {name}:text", cells[position]),
@@ -111,15 +126,20 @@ pub fn parse_setting(
 ) -> Result<(String, Option<Attribute>)> {
     let (name, value) = setting.split_once('=').ok_or_else(|| invalid!("{setting:?} is not NAME=VALUE"))?;
     let (name, stated) = typed_name(name);
+    require!(
+        !name.ends_with(['+', '-']),
+        "{setting:?}: there is no += or -=; give the whole new value, as in tags=a,b"
+    );
     let value = match [stated, known(name)] {
         [None, None]
             if MISSING.contains(&&*value.to_ascii_lowercase()) && !value.eq_ignore_ascii_case("null") =>
         {
             Some(value.into())
         }
-        kinds => {
-            parse(name, kinds, &[value]).map_err(|(_, cause)| invalid!("{name}: {cause}"))?.pop().flatten()
-        }
+        kinds => parse(name, kinds, &[value], false)
+            .map_err(|(_, cause)| invalid!("{name}: {cause}"))?
+            .pop()
+            .flatten(),
     };
     Ok((name.to_owned(), value))
 }
@@ -172,8 +192,13 @@ fn grouped(text: &str, point: char, marks: &[char]) -> Option<Attribute> {
     number(&(whole.replace(marks, "") + &fraction.replacen(point, ".", 1))).filter(|_| is_sound)
 }
 
+/// Of the century that ends now, in which an archive's `55` lies.
+fn first_past_year() -> i16 {
+    jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).year() - 99
+}
+
 /// A date whose year, month and day come at these positions, and perhaps a time of day.
-fn date(text: &str, [year, month, day]: [usize; 3], marks: &[char]) -> Option<Attribute> {
+fn date(text: &str, [year, month, day]: [usize; 3], marks: &[char], first_year: i16) -> Option<Attribute> {
     let mark = text.chars().find(|letter| !letter.is_alphanumeric()).filter(|mark| marks.contains(mark))?;
     let [first, second, rest] = text.splitn(3, mark).collect_array()?;
     let (third, clock) = rest.split_once([' ', 'T']).unwrap_or((rest, "0:00"));
@@ -181,10 +206,10 @@ fn date(text: &str, [year, month, day]: [usize; 3], marks: &[char]) -> Option<At
     let named = MONTHS.iter().position(|name| parts[month].to_ascii_lowercase().starts_with(name));
     let month =
         named.map(|position| position + 1).or_else(|| parts[month].parse().ok().filter(|_| mark != ' '))?;
-    let year = match (parts[year].len(), parts[year].parse::<u32>().ok()?) {
+    let year = match (parts[year].len(), parts[year].parse::<i16>().ok()?) {
         (4, year) => year,
         (2, short) if year == 2 && (mark == '/' || named.is_some()) => {
-            short + if short < 69 { 2000 } else { 1900 }
+            first_year + (short - first_year).rem_euclid(100)
         }
         _ => return None,
     };

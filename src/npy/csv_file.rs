@@ -13,8 +13,8 @@ use crate::error::{Result, invalid, require};
 const SEPARATORS: &[u8] = b",;\t|";
 const SNIFFED_BYTES: usize = 1 << 16;
 
-/// The header and then the rows, each with its line's number. A row is no longer than the header.
-pub(super) fn read(path: &Path) -> Result<Vec<(u64, StringRecord)>> {
+/// The separator, then the header and the rows, each with its line's number. A row is no longer than the header.
+pub(super) fn read(path: &Path) -> Result<(u8, Vec<(u64, StringRecord)>)> {
     let bytes = Contents::open(path)?.into_bytes()?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes, true);
@@ -31,7 +31,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<(u64, StringRecord)>> {
     reader.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
     let numbered = |record: csv::Result<StringRecord>| {
         let record = record.map_err(|cause| invalid!(Malformed: "{path:?}: {cause}"))?;
-        Ok((record.position().map_or(0, csv::Position::line), record))
+        // The position is where the last record ended, which is before any blank lines and the LF of a CRLF.
+        let line = record.position().map_or(0, |position| {
+            let ends = text.bytes().skip(position.byte() as usize).take_while(|byte| b"\r\n".contains(byte));
+            position.line() + ends.filter(|&byte| byte == b'\n').count() as u64
+        });
+        Ok((line, record))
     };
     let mut rows =
         reader.from_reader(text.as_bytes()).into_records().map(numbered).collect::<Result<Vec<_>>>()?;
@@ -56,5 +61,5 @@ pub(super) fn read(path: &Path) -> Result<Vec<(u64, StringRecord)>> {
             char::from(separator)
         );
     }
-    Ok(rows)
+    Ok((separator, rows))
 }

@@ -28,9 +28,12 @@ struct File {
     /// Each with its line's number.
     header: (u64, StringRecord),
     rows: Vec<(u64, StringRecord)>,
+    commas_may_be_decimal: bool,
 }
 
-pub(super) struct Columns<'a>(Vec<(&'a str, Option<AttributeType>, Cow<'a, [Option<Attribute>]>)>);
+type Values<'a> = Cow<'a, [Option<Attribute>]>;
+
+pub(super) struct Columns<'a>(Vec<(&'a str, Option<AttributeType>, Values<'a>)>);
 
 impl AttributeTable {
     /// No columns yet.
@@ -54,9 +57,12 @@ impl AttributeTable {
     /// # Errors
     /// [`Error::Io`](crate::Error::Io), or [`Error::Malformed`](crate::Error::Malformed) with the line.
     pub fn open(path: impl AsRef<Path>) -> Result<AttributeTable> {
-        let (path, mut rows) = (path.as_ref().to_owned(), csv_file::read(path.as_ref())?);
+        let (path, (separator, mut rows)) = (path.as_ref().to_owned(), csv_file::read(path.as_ref())?);
+        // Spreadsheets write semicolons where the comma is the decimal mark.
+        let commas_may_be_decimal =
+            separator == b';' || rows.iter().flat_map(|(_, row)| row).any(cells::has_decimal_comma);
         Ok(AttributeTable {
-            file: Some(File { path, header: rows.remove(0), rows }),
+            file: Some(File { path, header: rows.remove(0), rows, commas_may_be_decimal }),
             ..AttributeTable::default()
         })
     }
@@ -91,7 +97,7 @@ impl AttributeTable {
         for (name, values) in &self.typed {
             require!(values.len() == len, "the attribute {name} has {} values for {len} rows", values.len());
         }
-        if let Some(File { path, header, rows }) = &self.file {
+        if let Some(File { path, header, rows, .. }) = &self.file {
             require!(
                 rows.len() == len,
                 Malformed: "{path:?} has {} rows below its header in line {}, but the array has {len}; it needs one header, \
@@ -117,15 +123,19 @@ impl AttributeTable {
     pub(super) fn typed(&self, catalogue: &Catalogue) -> Result<Columns<'_>> {
         let mut columns =
             self.typed.iter().map(|(name, values)| (name.as_str(), None, values.into())).collect_vec();
-        if let Some(File { path, header, rows }) = &self.file {
+        if let Some(File { path, header, rows, commas_may_be_decimal }) = &self.file {
             for (position, (name, stated)) in header.1.iter().map(cells::typed_name).enumerate() {
                 let cells = rows.iter().map(|(_, row)| row.get(position).unwrap_or_default()).collect_vec();
                 if name.is_empty() && cells.iter().any(|cell| !cell.is_empty()) {
                     tracing::warn!("{path:?}: column {} has no name, so it is left out", position + 1);
                 }
                 if !name.is_empty() && !name.eq_ignore_ascii_case("key") {
-                    let values =
-                        cells::parse(name, [stated, catalogue.get(name).map(|known| known.1)], &cells);
+                    let values = cells::parse(
+                        name,
+                        [stated, catalogue.get(name).map(|known| known.1)],
+                        &cells,
+                        *commas_may_be_decimal,
+                    );
                     let located = |(row, cause): (usize, _)| invalid!(Malformed: "{path:?}, line {}, {name}: {cause}", rows[row].0);
                     columns.push((name, stated, values.map_err(located)?.into()));
                 }

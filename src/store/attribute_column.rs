@@ -33,6 +33,10 @@ impl ColumnMeta {
         AttributeType::ALL[usize::from(self.kind)]
     }
 
+    pub fn is_ordered_as_numbers(&self) -> bool {
+        self.kind().is_number() || self.kind() == AttributeType::Time
+    }
+
     /// The code of a record without the attribute. Any list of tags has the code 0.
     pub fn null(&self) -> u32 {
         if self.kind() == AttributeType::Tags { 1 } else { self.values }
@@ -86,10 +90,19 @@ impl<'a> AttributeColumn<'a> {
             .collect()
     }
 
+    /// The codes of the `N` slots from `first` on.
     #[inline]
-    pub fn code(&self, planes: &[&[u8]], slot: u32) -> u32 {
-        let spelt = planes.iter().fold(0, |code, plane| code << 8 | u32::from(plane[slot as usize]));
-        (spelt >> (8 * planes.len() - usize::from(self.meta.bits))).min(self.meta.null())
+    pub fn codes<const N: usize>(&self, planes: &[&[u8]], first: usize) -> [u32; N] {
+        let (mut codes, null) = ([0; N], self.meta.null());
+        for plane in planes {
+            codes
+                .iter_mut()
+                .zip(&plane[first..first + N])
+                .for_each(|(code, &byte)| *code = *code << 8 | u32::from(byte));
+        }
+        let shift = 8 * planes.len() - usize::from(self.meta.bits);
+        codes.iter_mut().for_each(|code| *code = null.min(*code >> shift));
+        codes
     }
 
     fn word(&self, position: usize) -> Result<u64> {

@@ -1,6 +1,8 @@
 //! Applying a test to one segment's records, a column at a time. Sets of slots are bitmaps.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -9,12 +11,14 @@ use super::attribute_column::AttributeColumn;
 use super::segment::partition;
 use super::{Segment, row_set};
 use crate::error::Result;
-use crate::filter::{Bound, Predicate, Term, Test};
+use crate::filter::{Bound, Predicate, Term, Test, to_number};
 use crate::kernel::Cpu;
 use crate::model::Cell;
 
 /// Past this many ranges of codes, a pass for each costs more than looking each code up.
 const MOST_RANGES: usize = 24;
+/// With this many slots a word, working out all of a word's is quicker than picking them.
+const DENSE: usize = 4;
 /// The most combinations of codes whose outcomes are remembered.
 const MOST_REMEMBERED: usize = 1 << 25;
 
@@ -55,10 +59,7 @@ impl<'a> Selector<'a> {
             });
         }
         match test {
-            Test::All(tests) => {
-                let Some((first, rest)) = tests.split_first() else { return Ok(among.to_vec()) };
-                rest.iter().try_fold(self.select(first, among)?, |left, test| self.select(test, &left))
-            }
+            Test::All(tests) => self.passing_all(tests, among),
             Test::Any(tests) => {
                 let mut failing = among.to_vec();
                 for test in tests {
@@ -71,6 +72,33 @@ impl<'a> Selector<'a> {
         }
     }
 
+    fn passing_all(&self, tests: &[Test], among: &[u64]) -> Result<Vec<u64>> {
+        // The limits on one name meet in one range of codes, which takes one pass.
+        let (mut limits, mut others) = (BTreeMap::new(), Vec::new());
+        for test in tests {
+            if let Test::Holds(limit @ Predicate::Compare(Term::Named(name), _, Term::Constant(Some(_)))) =
+                test
+                && let Source::Column(column) = self.sources[*name]
+                && let Some([codes]) = self.ranges(limit, *name, among)?.as_deref()
+            {
+                let (_, common) = limits.entry(*name).or_insert((column, codes.clone()));
+                *common = common.start.max(codes.start)..common.end.min(codes.end);
+            } else {
+                others.push(test);
+            }
+        }
+        let mut left = Cow::from(among);
+        for (column, codes) in limits.into_values() {
+            let mut found = vec![0; among.len()];
+            column.find(self.cpu, codes, &left, &mut found)?;
+            left = found.into();
+        }
+        for test in others {
+            left = self.select(test, &left)?.into();
+        }
+        Ok(left.into_owned())
+    }
+
     fn holding(&self, predicate: &Predicate, among: &[u64]) -> Result<Vec<u64>> {
         let mut names = predicate.names();
         names.retain(|&name| !matches!(self.sources[name], Source::Absent));
@@ -79,7 +107,7 @@ impl<'a> Selector<'a> {
             [] if predicate.holds(&vec![None; self.sources.len()]) => return Ok(among.to_vec()),
             [] => return Ok(found),
             [name] => name,
-            _ => return self.one_by_one(predicate, &names, among),
+            _ => return self.in_floats(predicate, &names, among),
         };
         match (self.sources[name], predicate) {
             (Source::Column(column), Predicate::Tagged(_, tag)) => return column.tagged(tag, among),
@@ -89,7 +117,7 @@ impl<'a> Selector<'a> {
                         .into_iter()
                         .try_for_each(|codes| column.find(self.cpu, codes, among, &mut found))?;
                 }
-                _ => return self.one_by_one(predicate, &names, among),
+                _ => return self.in_floats(predicate, &names, among),
             },
             _ => {
                 let Some(ranges) = self.ranges(predicate, name, among)? else {
@@ -163,6 +191,45 @@ impl<'a> Selector<'a> {
         Ok(Some(ranges.into_iter().filter(|codes| !codes.is_empty()).coalesce(joined).collect()))
     }
 
+    /// Compares numbers a word of slots at a time. What that leaves in doubt goes one by one.
+    fn in_floats(&self, predicate: &Predicate, names: &[usize], among: &[u64]) -> Result<Vec<u64>> {
+        let numeric = |&name: &usize| match self.sources[name] {
+            Source::Column(column) if column.meta.is_ordered_as_numbers() => Some((name, column)),
+            _ => None,
+        };
+        let suits =
+            matches!(predicate, Predicate::Compare(..)) && row_set::count(among) >= DENSE * among.len();
+        let Some(columns) = names.iter().map(numeric).collect::<Option<Vec<_>>>().filter(|_| suits) else {
+            return self.one_by_one(predicate, names, among);
+        };
+        let (mut doubted, mut readers) = (among.to_vec(), Vec::new());
+        for (name, column) in columns {
+            // No comparison holds of NULL.
+            let present = std::mem::replace(&mut doubted, vec![0; among.len()]);
+            column.find(self.cpu, 0..column.meta.null(), &present, &mut doubted)?;
+            let values = (0..=column.meta.null()).map(|code| column.value(code).map(to_number));
+            readers.push((name, column, column.planes()?, values.collect::<Result<Vec<_>>>()?));
+        }
+        let (mut found, mut numbers) = (vec![0; among.len()], vec![[f64::NAN; 64]; self.sources.len()]);
+        for (word, (found, doubted)) in
+            found.iter_mut().zip(&mut doubted).enumerate().filter(|(_, pair)| *pair.1 != 0)
+        {
+            for (name, column, planes, values) in &readers {
+                let codes = column.codes::<64>(planes, 64 * word);
+                numbers[*name]
+                    .iter_mut()
+                    .zip(codes)
+                    .for_each(|(number, code)| *number = values[code as usize]);
+            }
+            [*found, *doubted] = predicate.judge(&numbers).map(|bits| bits & *doubted);
+        }
+        found
+            .iter_mut()
+            .zip(self.one_by_one(predicate, names, &doubted)?)
+            .for_each(|(found, more)| *found |= more);
+        Ok(found)
+    }
+
     /// Works the predicate out for each slot, or if they are few for each combination of codes.
     fn one_by_one(&self, predicate: &Predicate, names: &[usize], among: &[u64]) -> Result<Vec<u64>> {
         let planes = |&name: &usize| match self.sources[name] {
@@ -180,7 +247,7 @@ impl<'a> Selector<'a> {
             let mut combination = 0_usize;
             for ((code, column), size) in codes.iter_mut().zip(&columns).zip(&sizes) {
                 *code = match column {
-                    Some((column, planes)) => column.code(planes, slot),
+                    Some((column, planes)) => column.codes::<1>(planes, slot as usize)[0],
                     None => self.segment.rank(slot)?,
                 };
                 combination = combination.wrapping_mul(*size).wrapping_add(*code as usize);

@@ -120,3 +120,40 @@ fn an_old_database_computes_what_it_stored_and_in_a_new_one_features_do_not_affe
         assert_eq!(!matches!(new.merge(&db.snapshot()), Err(Error::Schema(_))), is_alike);
     }
 }
+
+#[test]
+fn conditions_are_answered_from_old_records_and_pass_over_their_files() {
+    let folder = golden("format-1").restore();
+    let model = stored(&folder);
+    let count = |passes: &dyn Fn(&quipdb::Record) -> bool| {
+        model.values().filter(|entry| passes(&entry.record)).count()
+    };
+    let files = count(&|record| record.file.is_some());
+    let check = || {
+        let (snapshot, parse) =
+            (Snapshot::open(&folder).unwrap(), |text| quipdb::Condition::parse(text).unwrap());
+        assert_eq!(snapshot.count(parse("height % 7 = 3")).unwrap(), count(&|record| record.height % 7 == 3));
+        assert_eq!(snapshot.count(parse("bytes > 0")).unwrap(), files);
+        assert_eq!(snapshot.count(parse("taken IS NULL")).unwrap(), model.len() - files);
+        assert_eq!(
+            snapshot.passed_over(&Query::key("/p/1").filter(parse("taken IS NULL"))).unwrap().unread,
+            files
+        );
+    };
+    check();
+    options().open(&folder).unwrap().compact().unwrap();
+    check();
+    assert!(files > 0);
+}
+
+#[test]
+fn an_old_database_computes_what_it_stored_after_its_deepest_feature_is_dropped() {
+    let folder = golden("format-1-deep").restore();
+    let db = options().open(&folder).unwrap();
+    db.alter(&quipdb::Alteration::new().drop_feature("mean").force(true)).unwrap();
+    for number in 30..40 {
+        let stored = db.get(format!("p/{number}")).unwrap().unwrap().descriptor;
+        assert_eq!(db.describer().describe(&drawn(number)).unwrap().get("colour"), stored.get("colour"));
+    }
+    assert_sound(&folder);
+}

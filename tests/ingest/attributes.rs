@@ -153,6 +153,9 @@ fn a_csv_file_means_the_same_however_it_was_saved() {
         imported("zip,ok\n01234,TRUE\n,\n98765,false\n", 3),
         "0: ok=true zip=01234; 1: ; 2: ok=false zip=98765"
     );
+    assert_eq!(imported("a;b:integer\n1.200;1.200\n2.5;80\n", 2), "0: a=1.2 b=1200; 1: a=2.5 b=80");
+    assert_eq!(imported("a,b\n1/31/24,12/25/99\n", 1), "0: a=2024-01-31T00:00:00Z b=1999-12-25T00:00:00Z");
+    assert_eq!(imported("a,b\n1.200,x\n", 1), "0: a=1.2 b=x");
     assert_eq!(
         imported("title\nthe red bus\nthe old bus\n", 2),
         "0: title=the red bus; 1: title=the old bus"
@@ -164,6 +167,10 @@ fn a_csv_file_that_could_be_misread_is_refused_with_its_line() {
     for (file, words) in [
         ("n,day\n1,01/02/2024\n2,03/04/2024\n3,\n", "line 2, day: \"01/02/2024\" can be read in two ways"),
         ("n;price\n1;1,234\n2;7,500\n3;\n", "line 2, price: \"1,234\" can be read in two ways"),
+        ("n;price\n1;1.200\n2;7.500\n3;80\n", "line 2, price: \"1.200\" can be read in two ways"),
+        ("n\tprice\n1,5\t1.200\n2\t7.500\n3\t\n", "line 2, price: \"1.200\" can be read in two ways"),
+        ("n,day\n1,1/31/24\n2,2/20/68\n3,\n", "line 3, day: \"2/20/68\" can be read in two ways"),
+        ("n,price\r\n1,3\r\n\r\n2,about 4\r\n3,5\r\n", "line 4, price"),
         ("n,price\n1,3\n2,about 4\n3,5\n", "line 3, price: \"about 4\" is not a number as the others are"),
         ("n,price:integer\n1,3\n2,4.5\n3,5\n", "line 3, price: \"4.5\" is not"),
         ("n,price\n1,3\n2,4\n3,5\nTotal,12\n", "has 4 rows below its header in line 1, but the array has 3"),

@@ -153,7 +153,7 @@ fn setting_an_attribute_moves_no_row_and_pages_add_up() {
     let db = options.background(false).open(&folder).unwrap();
     // Many are equally far, so only their keys order them.
     let made = |row: u32| {
-        if row % 2 == 0 { plain(row.to_string()) } else { entry(rng, db.schema(), row.to_string()) }
+        if row.is_multiple_of(2) { plain(row.to_string()) } else { entry(rng, db.schema(), row.to_string()) }
     };
     db.insert_all((0..3000).map(made)).and_then(|()| db.compact()).unwrap();
     let lines = || {

@@ -55,7 +55,7 @@ pub struct Duplicate {
     pub width: u32,
     /// Its upright height in pixels, or 0.
     pub height: u32,
-    /// The length of its file, or 0 if it has none.
+    /// The length of its file or of the bytes that were inserted, or else 0.
     pub bytes: u64,
     /// The hash of its bytes, if they were read.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "hexadecimal")]

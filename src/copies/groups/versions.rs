@@ -229,7 +229,7 @@ impl Grouping<'_> {
             transform: pose.transform,
             width: file.size().0,
             height: file.size().1,
-            bytes: file.record.file.map_or(0, |file| file.bytes),
+            bytes: file.record.bytes().unwrap_or(0),
             digest: file.digest(),
             rect: pose.part(),
             keep_rect: pose.reversed().part(),

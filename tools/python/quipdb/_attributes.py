@@ -43,8 +43,10 @@ def plain(name: object, given: object) -> object:
         tags = list(value)
         if all(isinstance(tag, str) for tag in tags):
             return sorted(tags) if isinstance(value, set | frozenset) else tags
-    kind = type(value).__name__
-    raise TypeError(f"{name}: an attribute is an int, float, str, bool, datetime or list of str, not this {kind}")
+    kind, remedy = type(value).__name__, "; for numbers, write a ? for each" if name == "params" else ""
+    raise TypeError(
+        f"{name}: an attribute is an int, float, str, bool, datetime or list of str, not this {kind}{remedy}"
+    )
 
 
 def settings(attributes: Attributes | None) -> list[tuple[str, object]]:
@@ -81,5 +83,7 @@ def plain_columns(table: Any) -> list[tuple[str, list[object]]]:
     """Columns as the extension takes them, from those or from rows."""
     if (named := columns(table)) is None:
         given = [unwrapped(row) or {} for row in table]
-        named = {name: [row.get(name) for row in given] for name in {name: 0 for row in given for name in row}}
+        named = {
+            name: [row.get(name) for row in given] for name in {name: 0 for row in given for name in row}
+        }
     return [(name, [plain(name, value) for value in values]) for name, values in named.items()]

@@ -32,9 +32,17 @@ def items(given: Iterable[Any], pictures: Any, values: Any, attributes: Any) -> 
             raise TypeError("values and attributes are columns, so they go with keys and pictures")
         yield from map(_item, given)
         return
+    table = _attributes.columns(attributes) or {}
     rest = {"value": values, "attributes": None if attributes is None else _attributes.rows(attributes)}
     named = {"key": given, "picture": pictures} | {name: own for name, own in rest.items() if own is not None}
-    if len(lengths := {len(column) for column in named.values() if isinstance(column, Sized)}) > 1:
+    if (
+        len(
+            lengths := {
+                len(column) for column in (*named.values(), *table.values()) if isinstance(column, Sized)
+            }
+        )
+        > 1
+    ):
         raise ValueError(f"the columns have different lengths: {sorted(lengths)}")
     for row in zip(*named.values(), strict=True):
         yield Item(**dict(zip(named, row, strict=True)))
@@ -46,7 +54,10 @@ def _item(row: Any) -> Item:
         return Item(**row)
     if isinstance(row, tuple | list) and 2 <= len(row) <= 4:
         return Item(*row)
-    raise TypeError("an item is a tuple or dict of a key, a picture, and perhaps a value and attributes")
+    given = f"a dict of {list(row)}" if isinstance(row, Mapping) else f"this {type(row).__name__}"
+    raise TypeError(
+        f"an item is a tuple or dict of key, picture, and perhaps value and attributes, not {given}"
+    )
 
 
 def insert(
@@ -74,7 +85,10 @@ def insert(
         except (PictureError, UnsupportedFormatError, OSError) as cause:
             fail(key, cause)
         else:
-            observer(None, [], [writer.update(described, (key, {}, value, attributes))])
+            try:
+                observer(None, [], [writer.update(described, (key, {}, value, attributes))])
+            except ValueError as cause:
+                fail(key, cause)
         if time.monotonic() - committed_at >= _COMMIT_SECONDS:
             writer.commit()
             describer, committed_at = writer.reader().describer(), time.monotonic()

@@ -209,7 +209,7 @@ class Database(Readable):
         `items` is the keys, and the other three are columns; `attributes` may be a table.
 
         Under a key that exists, the value, attributes and external features that are not given stay,
-        as with `add`. A bad picture is logged, counted and passed over.
+        as with `add`. A bad picture or attribute type is logged, counted and passed over.
         """
         writer, total = self._committing("insert_many"), len(items) if isinstance(items, Sized) else None
         with Observer(progress) as observer:
@@ -239,7 +239,12 @@ class Database(Readable):
         return None if copy is None else Match._make(copy)
 
     def import_descriptors(
-        self, descriptors: ArrayLike, keys: Iterable[Key] | None = None, *, feature: str | None = None, attributes: Any = None
+        self,
+        descriptors: ArrayLike,
+        keys: Iterable[Key] | None = None,
+        *,
+        feature: str | None = None,
+        attributes: Any = None,
     ) -> Tally:
         """Adds an array shaped `(n, nodes, dims)` or `(n, nodes * dims)`, of one feature.
 
@@ -268,7 +273,13 @@ class Database(Readable):
         self._changed_one(key, self._editor.set_attributes(key, _attributes.settings(attributes)))
 
     def set_where(
-        self, where: str, attributes: Attributes, *, params: Params | None = None, prefix: Keys | None = None, among: Keys | None = None
+        self,
+        where: str,
+        attributes: Attributes,
+        *,
+        params: Params | None = None,
+        prefix: Keys | None = None,
+        among: Keys | None = None,
     ) -> int:
         """As `set_attributes` for every record that passes, and counts them."""
         passing = filter_of(prefix, where=_required(where), params=params, among=among)
@@ -277,10 +288,17 @@ class Database(Readable):
         return count
 
     def remove_where(
-        self, where: str, params: Params | None = None, *, prefix: Keys | None = None, among: Keys | None = None
+        self,
+        where: str,
+        params: Params | None = None,
+        *,
+        prefix: Keys | None = None,
+        among: Keys | None = None,
     ) -> int:
         """Forgets every record that passes, and counts them."""
-        count = self._editor.remove_where(filter_of(prefix, where=_required(where), params=params, among=among))
+        count = self._editor.remove_where(
+            filter_of(prefix, where=_required(where), params=params, among=among)
+        )
         self._changed()
         return count
 
@@ -303,7 +321,9 @@ class Database(Readable):
         features = [str(feature) for feature in listed(add_feature)], listed(drop_feature)
         declared = list((add_attribute or {}).items())
         with Observer(progress) as observer:
-            return Altered(**self._committing("alter").alter(features, levels, declared, force, threads, observer))
+            return Altered(
+                **self._committing("alter").alter(features, levels, declared, force, threads, observer)
+            )
 
     def rename(self, old: Key, new: Key) -> None:
         """Gives a record another key. Raises `KeyError` if there is none, `ValueError` if it is taken."""

@@ -77,7 +77,14 @@ class Entry:
 
 @final
 class Filter:
-    def __new__(cls, prefixes: Sequence[_Key], condition: str | None, values: Sequence[tuple[str | None, object]], among: Sequence[_Key] | None, lacking: str | None) -> Self: ...
+    def __new__(
+        cls,
+        prefixes: Sequence[_Key],
+        condition: str | None,
+        values: Sequence[tuple[str | None, object]],
+        among: Sequence[_Key] | None,
+        lacking: str | None,
+    ) -> Self: ...
 
 @final
 class Describer:
@@ -127,7 +134,9 @@ class Reader:
     def count(self, filter: Filter | None) -> int: ...
     def page(self, filter: Filter | None, after: str, count: int, whole: bool) -> list[Any]: ...
     def failures(self) -> list[tuple[str, str]]: ...
-    def search(self, query: Query, settings: _Settings, filter: Filter | None, explain: bool) -> tuple[list[_Row], dict[str, Any] | None, dict[str, Any] | None]: ...
+    def search(
+        self, query: Query, settings: _Settings, filter: Filter | None, explain: bool
+    ) -> tuple[list[_Row], dict[str, Any] | None, dict[str, Any] | None]: ...
     def search_many(
         self, queries: Sequence[Query], settings: _Settings, filter: Filter | None, threads: int
     ) -> Found: ...
@@ -164,10 +173,22 @@ class Writer:
     def begin_add(self, paths: Sequence[_Path], options: AddOptions, observer: _Observer) -> list[str]: ...
     def add_readings(self, readings: Sequence[bytes], options: AddOptions, observer: _Observer) -> None: ...
     def import_rows(
-        self, feature: str, array: NDArray[Any], keys: Sequence[_Key] | None, columns: Sequence[tuple[str, Sequence[object]]]
+        self,
+        feature: str,
+        array: NDArray[Any],
+        keys: Sequence[_Key] | None,
+        columns: Sequence[tuple[str, Sequence[object]]],
     ) -> dict[str, Any]: ...
     def update(self, described: Entry, additions: _Additions) -> dict[str, Any]: ...
-    def alter(self, features: tuple[Sequence[str], Sequence[str]], levels: int | None, attributes: Sequence[tuple[str, str]], force: bool, threads: int, observer: _Observer) -> dict[str, int]: ...
+    def alter(
+        self,
+        features: tuple[Sequence[str], Sequence[str]],
+        levels: int | None,
+        attributes: Sequence[tuple[str, str]],
+        force: bool,
+        threads: int,
+        observer: _Observer,
+    ) -> dict[str, int]: ...
     def merge(self, other: Reader) -> dict[str, Any]: ...
     def clean(
         self, plan: bytes, to: _Path | None, dry_run: bool, threads: int, observer: _Observer

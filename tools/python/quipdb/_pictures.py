@@ -28,7 +28,16 @@ class _Scalar(Protocol):
 
 
 Picture: TypeAlias = (
-    str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | _PillowImage | _Array | Mapping[str, Any] | _Scalar
+    str
+    | os.PathLike[str]
+    | bytes
+    | bytearray
+    | memoryview
+    | BinaryIO
+    | _PillowImage
+    | _Array
+    | Mapping[str, Any]
+    | _Scalar
 )
 
 
@@ -50,7 +59,10 @@ def picture(given: Picture) -> _native.Picture:
     if hasattr(given, "read"):
         return _native.Picture.from_bytes(given.read())
     kind = type(given).__name__
-    raise TypeError(f"a picture is a path, bytes, a binary file, a Pillow image, an array, or a dict with bytes or a path, not this {kind}")
+    raise TypeError(
+        f"a picture is a path, bytes, a binary file, a Pillow image, an array, "
+        f"or a dict with bytes or a path, not this {kind}"
+    )
 
 
 def _from_pillow(image: "Image.Image") -> _native.Picture:

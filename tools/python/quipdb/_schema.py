@@ -83,7 +83,10 @@ class Codec:
         if feature not in self.shapes:
             if feature == "color":
                 return self.name("colour")
-            raise ValueError(f"the database has no feature {feature!r}; it has {', '.join(self.shapes)}, and `alter` adds others")
+            raise ValueError(
+                f"the database has no feature {feature!r}; it has {', '.join(self.shapes)}, "
+                "and `alter` adds others"
+            )
         return feature
 
     def vector(self, feature: str, array: NDArray[Any]) -> bytes:

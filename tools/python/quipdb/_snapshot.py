@@ -13,7 +13,18 @@ from ._observer import Observer, Progress
 from ._pictures import Picture
 from ._results import Batch, Groups, Matches, Record, group_of, matches_of
 from ._schema import Codec, Descriptor, Schema, numbers
-from ._settings import Colour, Filter, Key, Keys, SearchSettings, compared, filter_of, listed, node, search_settings
+from ._settings import (
+    Colour,
+    Filter,
+    Key,
+    Keys,
+    SearchSettings,
+    compared,
+    filter_of,
+    listed,
+    node,
+    search_settings,
+)
 from ._settings import paint as paint_text
 
 Loader: TypeAlias = Callable[[str], bytes | None]
@@ -122,7 +133,9 @@ class Readable(ABC):
         if stored is None:
             raise KeyError(key)
         if name not in stored:
-            raise ValueError(f"{_native.printable(key)} lacks the feature {name}; `alter` or an import fills it")
+            raise ValueError(
+                f"{_native.printable(key)} lacks the feature {name}; `alter` or an import fills it"
+            )
         return self._codec.decode(name, stored[name])
 
     def describe(self, picture: Picture) -> dict[str, NDArray[Any]]:
@@ -131,7 +144,9 @@ class Readable(ABC):
         features = codec.describer.entry(self._picture(picture)).features()
         return {name: codec.decode(name, features[name]) for name in sorted(features)}
 
-    def export_descriptors(self, feature: str | None = None, **passing: Unpack[Filter]) -> tuple[list[str], NDArray[Any]]:
+    def export_descriptors(
+        self, feature: str | None = None, **passing: Unpack[Filter]
+    ) -> tuple[list[str], NDArray[Any]]:
         """Every key in order that has a feature, and that feature of each, shaped `(n, nodes, dims)`."""
         name = self._codec.name(feature)
         keys, stored = self._reader().export(name, filter_of(**passing))
@@ -232,7 +247,10 @@ class Readable(ABC):
         A file that cannot be checked is in no group, and is named on the logger `quipdb`.
         """
         with Observer(progress) as observer:
-            places, kinds = (filter_of(prefix, **passing), listed(prefer), listed(protect)), (identical, crop, transforms)
+            places, kinds = (
+                (filter_of(prefix, **passing), listed(prefer), listed(protect)),
+                (identical, crop, transforms),
+            )
             return Groups(map(group_of, self._reader().duplicates(*places, kinds, threads, observer)))
 
     def least_crop(self) -> float:

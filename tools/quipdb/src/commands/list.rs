@@ -67,7 +67,7 @@ impl fmt::Display for Row<'_> {
         if value.is_some() || self.1 {
             write!(f, "\t{}", Key::from(value.as_deref().unwrap_or_default()))?;
         }
-        let attributes = self.1.then(|| self.0.all_attributes()).unwrap_or_default();
+        let attributes = if self.1 { self.0.all_attributes() } else { Default::default() };
         attributes
             .iter()
             .try_for_each(|(name, value)| write!(f, "\t{}", Key::from(format!("{name}={value}"))))

@@ -100,6 +100,12 @@ fn merge_checks_every_source_first_and_keeps_values() {
     assert_eq!(s.one("--db all merge db second")["added"], 3);
     s.json("--db all compact");
     assert_eq!(s.json("--db all list")[0]["value"], "mine");
+    s.json("set p/0.png rating=5");
+    s.json("--db second set p/2.png rating=good");
+    s.assert_refused("set p/0.png tags+=x", "there is no +=");
+    s.assert_refused("--db new merge db second", "rating is an integer in");
+    s.assert_refused("merge all second", "rating is an integer in");
+    assert!(!s.path("new").exists() && s.json("list").len() == 2);
 }
 
 fn flip_middle_byte(s: &Sandbox, folder: &str, prefix: &str) -> String {
