@@ -80,7 +80,7 @@ def test_real_files_give_the_same_through_pillow(db):
         (PIXELS.astype(float), ValueError, "from 0 to 1"),
         (PIXELS * np.nan, ValueError, "nan"),
         (PIXELS.astype(complex), TypeError, "real"),
-        (7, TypeError, "not int"),
+        (7, TypeError, "not this int"),
         (b"junk", quipdb.PictureError, "not a picture"),
         (__file__, quipdb.PictureError, "test_arrays.py"),
         ("missing.jpg", FileNotFoundError, "missing.jpg"),
@@ -148,5 +148,5 @@ def test_an_external_feature_of_floats_beside_a_built_in_one(tmp_path, low):
         assert db.search_many(descriptors=vectors, by="own", k=1).keys[:, 0].tolist() == keys
         both = {**db.describe(PIXELS), "own": vectors[7]}
         assert db.search(descriptor=both, by=["colour", "own"])[0][:2] == ("07", 0)
-        with pytest.raises(ValueError, match="lacks the feature own"):
-            db.insert("bare", PIXELS)
+        db.insert("bare", PIXELS)
+        assert list(db.keys(lacking="own")) == ["bare"]

@@ -83,7 +83,7 @@ def test_insert_many_goes_on_past_bad_pictures_and_keeps_what_is_not_given(tmp_p
         tally = db.insert_many([8, 9, 10], [fish] * 3, attributes={"label": ["a", 1, "c"]})
         assert tally.added == 2
         assert tally.problems[0].startswith("9: the attribute label")
-        assert {copy.bytes for group in db.duplicates() for copy in group.copies} == {len(fish)}
+        assert set(quipdb.table(db.duplicates())["bytes"]) == {len(fish)}
 
 
 def test_tables_survive_parquet(db, photos, tmp_path):

@@ -27,8 +27,8 @@ def test_a_database_is_a_container_of_its_keys(db, photos, monkeypatch):
         del db["fish.jpg"]
     with pytest.raises(KeyError):
         db["fish.jpg"]
-    with pytest.raises(TypeError, match="not int"):
-        db[3]
+    with pytest.raises(TypeError, match="not float"):
+        db[3.5]
 
 
 def test_add_counts_and_reports(db, photos, caplog):
@@ -56,7 +56,7 @@ def test_progress_draws_a_bar_on_standard_error(tmp_path, photos, capsys):
 @pytest.mark.parametrize("key", ["caf\udce9", "$'a\\n'", "a\0b", "日本/語"])
 def test_any_key_comes_back_as_it_went_in(db, key):
     db.insert(key, GREY, value=b"\0\xff")
-    assert db[key] == (key, 4, 4, b"\0\xff", False)
+    assert db[key] == (key, 4, 4, b"\0\xff", False, {})
     assert list(db.keys(key)) == [key]
     assert db.search(key=key, k=1)[0].key == key
     del db[key]
