@@ -1,8 +1,8 @@
 //! A condition's text and parameters.
 
-use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::{fmt, panic, thread};
 
 use sqlparser::ast::Expr;
 use sqlparser::dialect::Dialect;
@@ -18,6 +18,9 @@ const MAX_BYTES: usize = 1 << 20;
 /// A chain of operators is a tree as deep as it is long.
 const MAX_OPERATORS: usize = 4000;
 pub(super) const MAX_DEPTH: usize = 48;
+/// So few cannot nest deeply enough to fill the caller's stack.
+const FEW_TOKENS: usize = 12;
+const STACK_BYTES: usize = 32 << 20;
 
 /// Any other word is a name, so that an attribute can be called `date` or `order`.
 const KEYWORDS: [Keyword; 16] = {
@@ -77,12 +80,16 @@ impl Condition {
         let malformed = |cause: &dyn fmt::Display| invalid!("the condition is malformed: {cause}");
         let tokens = Tokenizer::new(&Conditions, text).tokenize_with_location();
         let (tokens, placeholders) = narrow(tokens.map_err(|cause| malformed(&cause))?)?;
-        let mut parser =
-            Parser::new(&Conditions).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
-        let whole = parser.parse_expr().and_then(|expression| match parser.peek_token() {
-            TokenWithSpan { token: Token::EOF, .. } => Ok(expression),
-            more => parser.expected("AND, OR or the end", more),
-        });
+        let is_short = tokens.len() <= FEW_TOKENS;
+        let parse = || {
+            let mut parser =
+                Parser::new(&Conditions).with_recursion_limit(MAX_DEPTH).with_tokens_with_locations(tokens);
+            parser.parse_expr().and_then(|expression| match parser.peek_token() {
+                TokenWithSpan { token: Token::EOF, .. } => Ok(expression),
+                more => parser.expected("AND, OR or the end", more),
+            })
+        };
+        let whole = if is_short { parse() } else { on_large_stack(parse)? };
         let expression = whole.map_err(|cause| match cause {
             ParserError::RecursionLimitExceeded => too_deep(),
             ParserError::ParserError(cause) | ParserError::TokenizerError(cause) => malformed(&cause),
@@ -102,6 +109,16 @@ impl Condition {
         self.named.push((name.into(), Some(value.into())));
         self
     }
+}
+
+/// In a debug build, the parser's frames at the deepest nesting overflow an ordinary thread's stack.
+fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let started = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let worker =
+            started.map_err(|cause| invalid!("no thread can start to parse the condition: {cause}"))?;
+        Ok(worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
+    })
 }
 
 /// Binds values that may be `NULL`, each by its name or else by position.

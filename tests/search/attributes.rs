@@ -61,6 +61,7 @@ fn a_mistake_in_a_condition_is_named() {
         ("price = ?", "1 of ?, but 0"),
         ("price = :most", "no value is bound to :most"),
         (" ", "empty"),
+        ("((((((((((((", "malformed"),
         (&chain, "nested too deeply"),
         (&brackets, "nested too deeply"),
         (&negations, "nested too deeply"),
