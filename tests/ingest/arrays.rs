@@ -227,26 +227,10 @@ fn exported_files_import_to_the_same_database() {
             frontend::export_files(&db.snapshot(), "clip", &quipdb::Filter::all(), &array, &array),
             "both",
         );
-        assert_refused(
-            frontend::export_files(
-                &db.snapshot(),
-                "clip",
-                &quipdb::Filter::all(),
-                &array,
-                db.path().join("MANIFEST"),
-            ),
-            "inside",
-        );
-        assert_refused(
-            frontend::export_files(
-                &db.snapshot(),
-                "clip",
-                &quipdb::Filter::all(),
-                &array,
-                folder.path().join("no/keys"),
-            ),
-            "no/keys",
-        );
+        let export =
+            |keys| frontend::export_files(&db.snapshot(), "clip", &quipdb::Filter::all(), &array, keys);
+        assert_refused(export(db.path().join("MANIFEST")), "inside");
+        assert_refused(export(folder.path().join("no/keys")), "no/keys");
         assert_eq!((fs::read(&array).unwrap(), fs::read_dir(&folder).unwrap().count()), (before, 3));
     }
 }
